@@ -10,7 +10,7 @@ from kubedefer.plan.objects import describe, is_deleted, true_condition
 from kubedefer.plan.refusal import quoted
 from kubedefer.plan.stacks.orders import record_of
 from kubedefer.runtime import Client, Json, Key, Review
-from kubedefer.webhook.lookup import Policies, about_policy
+from kubedefer.webhook.lookup import AboutPolicy, Policies
 
 MAX_LOOKUPS = 200
 """Admission follows a chain of waiting Jobs this far. A longer cycle is left to the reconciler to name."""
@@ -50,7 +50,7 @@ class JobAdmission:
             return None
         # A missing policy is no refusal, since Helm creates Jobs before kinds that it does not know.
         if policy := await self._policies.find(review.namespace, name):
-            with about_policy(name):
+            with AboutPolicy(name):
                 warnings = jobs.check_job(job_spec, policy, self._cluster, subject)
         else:
             warnings = [f"there is no DeferPolicy {quoted(name)} yet; pods are refused until there is"]

@@ -1,8 +1,5 @@
 """Finding the policy that an object names."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from kubedefer.api.policy import DECLARED_POLICIES, DeclaredPolicy
 from kubedefer.plan.policy import POLICY_NAME, check_policy
 from kubedefer.plan.refusal import Refusal, quoted
@@ -33,7 +30,7 @@ class Policies:
             raise Refusal(f"{error}: correct the policy") from None
         if policy:
             if not known or known.spec != policy.spec:  # a new status alone needs no new check
-                with about_policy(name):
+                with AboutPolicy(name):
                     check_policy(policy)  # it may have been stored while the webhooks were not installed
             if len(self._checked) >= _REMEMBERED:
                 self._checked.clear()
@@ -41,10 +38,15 @@ class Policies:
         return policy
 
 
-@contextmanager
-def about_policy(name: str) -> Iterator[None]:
-    """Say whose fields a refusal speaks of."""
-    try:
-        yield
-    except Refusal as refusal:
-        raise Refusal(f"DeferPolicy {quoted(name)}: {refusal}") from None
+class AboutPolicy:
+    """A context that says whose fields a refusal speaks of."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Refusal):
+            raise Refusal(f"DeferPolicy {quoted(self._name)}: {error}") from None

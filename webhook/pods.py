@@ -6,7 +6,7 @@ from kubedefer.plan.objects import describe, labels_of
 from kubedefer.plan.refusal import Refusal, quoted
 from kubedefer.plan.uninject import keep_injection
 from kubedefer.runtime import Json, Review, View
-from kubedefer.webhook.lookup import Policies, about_policy
+from kubedefer.webhook.lookup import AboutPolicy, Policies
 
 
 class PodAdmission:
@@ -24,7 +24,7 @@ class PodAdmission:
                 f"{describe('pod', pod)}, label {names.POLICY_LABEL}: there is no DeferPolicy {quoted(name)} in "
                 f"namespace {quoted(review.namespace)}: create it first, or remove the label"
             )
-        with about_policy(name):
+        with AboutPolicy(name):
             for warning in inject(
                 pod, policy, self._cluster, limit_ranges=self._limit_ranges.get(review.namespace)
             ):

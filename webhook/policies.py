@@ -5,7 +5,7 @@ from kubedefer.plan.policy import check_policy, rights_needed
 from kubedefer.plan.refusal import Refusal, quoted
 from kubedefer.runtime import Client, Review
 from kubedefer.webhook.access import may
-from kubedefer.webhook.lookup import about_policy
+from kubedefer.webhook.lookup import AboutPolicy
 
 
 class PolicyAdmission:
@@ -15,7 +15,7 @@ class PolicyAdmission:
     async def check(self, review: Review[DeclaredPolicy]) -> None:
         if not (policy := review.object):
             return
-        with about_policy(policy.metadata.name):
+        with AboutPolicy(policy.metadata.name):
             check_policy(policy)
             for field, verb in rights_needed(policy.spec):
                 if not await may(self._client, review.user, verb, "pods", review.namespace):

@@ -1,14 +1,16 @@
 """The gate's containers, volumes and arguments, in format v1. docs/formats.md specifies them."""
 
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 
 from kubedefer.api import names
 from kubedefer.api.steps import Step
 from kubedefer.plan.containers import build_container
-from kubedefer.plan.steps import POD
+from kubedefer.plan.steps import KILL_DELAY, POD, in_order
 from kubedefer.runtime import Json
 
 PATH = f"{names.MOUNT_ROOT}/bin/gate"
@@ -52,25 +54,65 @@ def step_command(container: Json) -> list[str] | None:
     return ours[ours.index("--") + 1 :] if "--" in ours else None
 
 
-@dataclass
-class Gate:
-    """The gate, as set up for one pod."""
+class Setup(msgspec.Struct, kw_only=True, array_like=True):
+    """All that the gate's containers depend on, except for what a step inherits."""
 
     image: str
-    steps: Sequence[Step]
-    """In the order of running."""
+    steps: list[Step]
     grace: int
     verdict: bool
-    spec: Json
+    always_restarts: bool
+    runs_as_root: bool
     resources: Json
 
-    def __post_init__(self) -> None:
+
+class Built(NamedTuple):
+    container: Json
+    digest: int
+
+
+def gate_for(setup: Setup) -> "Gate":
+    """Most pods of a policy have the same setup, so its containers are built once."""
+    return _remembered(msgspec.json.encode(setup))
+
+
+@lru_cache(maxsize=128)
+def _remembered(setup: bytes) -> "Gate":
+    return Gate(msgspec.json.decode(setup, type=Setup))
+
+
+class Gate:
+    """Many pods share one. Each container, volume and hook that it gives is the caller's to change."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self.verdict = setup, setup.verdict
+        self.steps = in_order(setup.steps)
+        self.options = [_options(step) for step in self.steps]
+        """The steps as they are recorded."""
+        self.seconds = sum(POD.timeout(step) + KILL_DELAY for step in self.steps)
+        """The longest that they can take."""
         self.before = [step.phase for step in self.steps].count("BeforeStop")
         self._shape = (
             f"steps={len(self.steps)}",
             f"before={self.before}",
-            f"grace={min(self.grace, 2**31 - 1)}",
+            f"grace={min(setup.grace, 2**31 - 1)}",
         )
+        self._calls = [self._step_call(index) for index in range(len(self.steps))]
+        self._installer, self._verdict = _built(self._build_installer()), _built(self._build_verdict())
+        self._steps = [
+            None if step.inherit_from else self._build_step(index, {})
+            for index, step in enumerate(self.steps)
+        ]
+
+    def installer(self) -> Built:
+        return _copy(self._installer)
+
+    def verdict_container(self) -> Built:
+        return _copy(self._verdict)
+
+    def step_containers(self, spec: Json) -> list[Built]:
+        """In the order of running."""
+        return [_copy(one) if one else self._build_step(index, spec) for index, one in enumerate(self._steps)]
 
     def volumes(self) -> list[Json]:
         # In memory, so that a full disk cannot stop a pod from being marked.
@@ -86,21 +128,31 @@ class Gate:
             )
         return volumes
 
-    def installer(self) -> Json:
+    def hold(self, options: Sequence[str]) -> Json:
+        return {"exec": {"command": [*self._call("hold"), *options]}}
+
+    def _build_installer(self) -> Json:
         aborts = sum((step.on_failure == "Abort") << index for index, step in enumerate(self.steps))
         arguments = ["install", "ip=$(POD_IP)", f"aborts={aborts}"]
         container = self._own(names.INSTALL_CONTAINER, arguments, mounts(writable_bin=True))
         return container | {"env": [_field_variable("POD_IP", "status.podIP")]}
 
-    def verdict_container(self) -> Json:
+    def _build_verdict(self) -> Json:
         required = sum(step.required << index for index, step in enumerate(self.steps))
         outcome = {"name": names.OUTCOME_VOLUME, "mountPath": f"{names.MOUNT_ROOT}/outcome", "readOnly": True}
         arguments = ["verdict", f"steps={len(self.steps)}", f"required={required}"]
         return self._own(names.VERDICT_CONTAINER, arguments, [*mounts(), outcome])
 
-    def step_container(self, index: int) -> Json:
+    def _build_step(self, index: int, spec: Json) -> Built:
+        container = build_container(self.steps[index], spec, _OWN_ENV, self._setup.resources)
+        container["command"] = [*self._calls[index], *container["command"]]
+        container["restartPolicy"] = "Always"
+        container["lifecycle"] = {"preStop": {"exec": {"command": [*self._call("mark"), f"index={index}"]}}}
+        container["volumeMounts"] = [*container.get("volumeMounts", ()), *mounts()]
+        return _built(container)
+
+    def _step_call(self, index: int) -> list[str]:
         step = self.steps[index]
-        container = build_container(step, self.spec, _OWN_ENV, self.resources)
         # A pod's termination messages share 12 KiB evenly. This leaves room for 7 containers of its own.
         tail = min(1024, 12288 // (len(self.steps) + 8) - 128)
         options = [
@@ -113,16 +165,9 @@ class Gate:
             options.append("abort=1")
         if step.when:
             options.append(f"when={','.join(step.when)}")
-        if self.verdict or self.spec.get("restartPolicy", "Always") == "Always":
+        if self.verdict or self._setup.always_restarts:
             options.append("outcome=1")
-        container["command"] = [*self._call("step"), *options, "--", *container["command"]]
-        container["restartPolicy"] = "Always"
-        container["lifecycle"] = {"preStop": {"exec": {"command": [*self._call("mark"), f"index={index}"]}}}
-        container["volumeMounts"] = [*container.get("volumeMounts", ()), *mounts()]
-        return container
-
-    def hold(self, options: Sequence[str]) -> Json:
-        return {"exec": {"command": [*self._call("hold"), *options]}}
+        return [*self._call("step"), *options, "--"]
 
     def _call(self, verb: str) -> list[str]:
         return [PATH, _FORMAT, verb, *self._shape]
@@ -136,14 +181,35 @@ class Gate:
             "seccompProfile": {"type": "RuntimeDefault"},
         }
         # Otherwise the user is left to the image or the pod, as clusters that assign users require.
-        if (self.spec.get("securityContext") or {}).get("runAsUser") == 0:
+        if self._setup.runs_as_root:
             security["runAsUser"] = _NOBODY
         return {
             "name": name,
-            "image": self.image,
+            "image": self._setup.image,
             "imagePullPolicy": "IfNotPresent",
             "command": [_IMAGE_PATH, _FORMAT, *arguments],
-            "resources": msgspec.to_builtins(self.resources),
+            "resources": self._setup.resources,
             "securityContext": security,
             "volumeMounts": volume_mounts,
         }
+
+
+def _built(container: Json) -> Built:
+    return Built(container, zlib.crc32(msgspec.json.encode(container, order="sorted")))
+
+
+def _copy(built: Built) -> Built:
+    return Built(msgspec.to_builtins(built.container), built.digest)
+
+
+def _options(step: Step) -> Step:
+    return Step(
+        name=step.name,
+        phase=step.phase,
+        timeout_seconds=POD.timeout(step),
+        retries=step.retries,
+        on_failure=step.on_failure,
+        required=step.required,
+        when=step.when,
+        rescue=step.rescue,
+    )

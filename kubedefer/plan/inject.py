@@ -4,11 +4,8 @@ A pod may come with an injection already: from an earlier pass of the same admis
 made from `kubectl get -o yaml`. That one is undone first, which is what makes injection idempotent.
 """
 
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-
-import msgspec
 
 from kubedefer.api import names, records
 from kubedefer.api.policy import DeclaredPolicy
@@ -19,7 +16,6 @@ from kubedefer.plan.containers import all_containers, fit_problems, is_sidecar
 from kubedefer.plan.objects import describe
 from kubedefer.plan.refusal import Refusal, quoted, refuse_any
 from kubedefer.plan.resources import default_resources
-from kubedefer.plan.steps import KILL_DELAY, POD, in_order
 from kubedefer.plan.uninject import uninject
 from kubedefer.runtime import Json
 
@@ -52,14 +48,8 @@ def inject(
     earlier = uninject(pod, subject)
     refuse_any(_problems(spec, policy, subject))
 
-    steps = in_order(policy.spec.defer_containers)
-    record = Injection(
-        version=1,
-        policy=policy.metadata.name,
-        steps=[_options(step) for step in steps],
-        stop_order=policy.spec.stop_order,
-        verdict=spec.get("restartPolicy") == "Never" and any(map(needs_verdict, steps)),
-    )
+    steps = policy.spec.defer_containers
+    record = Injection(version=1, policy=policy.metadata.name, stop_order=policy.spec.stop_order)
     annotations = metadata["annotations"] = metadata.get("annotations") or {}
     if spec.get("containers"):
         annotations.setdefault(DEFAULT_CONTAINER, spec["containers"][0].get("name", ""))
@@ -68,16 +58,20 @@ def inject(
     if steps:
         grace = spec.get("terminationGracePeriodSeconds")
         record.grace = DEFAULT_GRACE if grace is None else max(grace, 0)
-        pod_gate = gate.Gate(
-            cluster.gate_image,
-            steps,
-            record.grace,
-            record.verdict,
-            spec,
-            default_resources(spec, limit_ranges),
+        record.verdict = spec.get("restartPolicy") == "Never" and any(map(needs_verdict, steps))
+        setup = gate.Setup(
+            image=cluster.gate_image,
+            steps=steps,
+            grace=record.grace,
+            verdict=record.verdict,
+            always_restarts=spec.get("restartPolicy", "Always") == "Always",
+            runs_as_root=(spec.get("securityContext") or {}).get("runAsUser") == 0,
+            resources=default_resources(spec, limit_ranges),
         )
+        pod_gate = gate.gate_for(setup)
+        record.steps, steps = pod_gate.options, pod_gate.steps
         warnings += _add_gate(spec, pod_gate, record, earlier, subject)
-        _raise_grace(spec, record, record.grace)
+        _raise_grace(spec, record, record.grace, pod_gate.seconds)
         evictable = [*annotations.get(SAFE_TO_EVICT, "").split(","), names.BIN_VOLUME, names.STATE_VOLUME]
         annotations[SAFE_TO_EVICT] = ",".join(dict.fromkeys(filter(None, evictable)))
     if any(step.rescue for step in steps):
@@ -109,19 +103,6 @@ def restart_problems(steps: list[Step], spec: Json, subject: str) -> Iterator[st
             )
 
 
-def _options(step: Step) -> Step:
-    return Step(
-        name=step.name,
-        phase=step.phase,
-        timeout_seconds=POD.timeout(step),
-        retries=step.retries,
-        on_failure=step.on_failure,
-        required=step.required,
-        when=step.when,
-        rescue=step.rescue,
-    )
-
-
 def _problems(spec: Json, policy: DeclaredPolicy, subject: str) -> Iterator[str]:
     systems = ((spec.get("os") or {}).get("name"), (spec.get("nodeSelector") or {}).get("kubernetes.io/os"))
     if "windows" in systems:
@@ -146,15 +127,14 @@ def _problems(spec: Json, policy: DeclaredPolicy, subject: str) -> Iterator[str]
 def _add_gate(
     spec: Json, pod_gate: gate.Gate, record: Injection, earlier: dict[tuple[str, int], Json], subject: str
 ) -> list[str]:
-    def keep(container: Json) -> Json:
+    def keep(built: gate.Built) -> Json:
         """Prefer the earlier pass's container, with whatever other webhooks have done to it since."""
-        digest = record.digests[container["name"]] = zlib.crc32(
-            msgspec.json.encode(container, order="sorted")
-        )
-        return earlier.get((container["name"], digest), container)
+        name = built.container["name"]
+        record.digests[name] = built.digest
+        return earlier.get((name, built.digest), built.container)
 
     # Built first, so that they inherit nothing of ours.
-    steps = [keep(pod_gate.step_container(index)) for index in range(len(pod_gate.steps))]
+    steps = list(map(keep, pod_gate.step_containers(spec)))
     containers, init, warnings = spec.get("containers") or [], spec.get("initContainers") or [], []
     if pod_gate.before:
         for container in containers:
@@ -175,8 +155,8 @@ def _add_gate(
     return warnings
 
 
-def _raise_grace(spec: Json, record: Injection, grace: int) -> None:
-    record.raised_grace = grace + sum(POD.timeout(step) + KILL_DELAY for step in record.steps)
+def _raise_grace(spec: Json, record: Injection, grace: int, seconds: int) -> None:
+    record.raised_grace = grace + seconds
     if record.raised_grace >= 2**63:
         raise Refusal(
             "spec.terminationGracePeriodSeconds: it leaves no room for the steps' timeouts: lower it"

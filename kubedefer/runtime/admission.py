@@ -97,13 +97,13 @@ class Review(Generic[T]):
     could lose undeclared fields, the review fails.
     """
 
-    __slots__ = ("_edit", "_hook", "_object", "_old_object", "_request", "_source", "_warnings")
+    __slots__ = ("_before", "_edit", "_hook", "_object", "_old_object", "_request", "_warnings")
 
     def __init__(self, request: _Request[Parts], hook: Hook[T]) -> None:
         self._request, self._hook = request, hook
         self._object: T | None = None
         self._old_object: T | None = None
-        self._source = b""
+        self._before: Json | None = None
         self._edit: Edit | None = None
         self._warnings: list[str] = []
 
@@ -111,10 +111,11 @@ class Review(Generic[T]):
     def object(self) -> T | None:
         """The object as it would be stored; None on DELETE. Raises `Denied` if it does not fit the model."""
         if self._object is None and (parts := self._request.object) is not None:
-            self._source = self._hook.cut.visible(parts)
-            self._object = self._decode(self._source, "")
+            self._object = self._decode(self._hook.cut.visible(parts), "")
             if self._hook.tracks_edits:
                 self._edit = Edit(self._object, parts)
+            elif self._hook.mutating:
+                self._before = msgspec.to_builtins(self._object)  # a copy that shares the strings
         return self._object
 
     @property
@@ -185,7 +186,7 @@ class Review(Generic[T]):
     def _patch(self) -> list[Json]:
         if self._object is None or not self._hook.mutating:
             return []
-        return self._edit.patch() if self._edit else diff(decode(self._source), self._object)
+        return self._edit.patch() if self._edit else diff(self._before, self._object)
 
 
 Handler: TypeAlias = Callable[[Review[T]], Awaitable[None]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from msgspec import msgpack
 from msgspec.json import decode, encode
 
 from kubedefer.runtime.objects import Json
@@ -27,11 +28,18 @@ def diff(before: object, after: object, path: str = "") -> list[Json]:
     # Python's == is fast, but takes true for 1. So trust it, then check at one go all that it called equal.
     hasty = _Diff(strict=False)
     hasty.values(before, after, path, 0)
-    if encode(hasty.passed_before) == encode(hasty.passed_after):
+    if _spelt_alike(hasty.passed_before, hasty.passed_after):
         return hasty.operations
     strict = _Diff(strict=True)
     strict.values(before, after, path, 0)
     return strict.operations
+
+
+def _spelt_alike(one: object, other: object) -> bool:
+    try:
+        return msgpack.encode(one) == msgpack.encode(other)  # it has no text to escape
+    except OverflowError:  # but only numbers of 64 bits
+        return encode(one) == encode(other)
 
 
 def pointer(path: str, key: object) -> str:
@@ -71,19 +79,12 @@ class _Diff:
             self.operations.append({"op": "replace", "path": path, "value": after})
 
     def objects(self, before: Json, after: Json, path: str, depth: int) -> None:
-        kept, hasty = len(before), not self.strict
+        kept = len(before)
         for key, old in before.items():
             if key not in after:
                 self.operations.append({"op": "remove", "path": pointer(path, key)})
                 kept -= 1
-            elif old != (new := after[key]):
-                self.values(old, new, pointer(path, key), depth)
-            elif old is new or type(old) is str:  # `is` settles the booleans, and most numbers
-                continue
-            elif hasty:  # `really`, without the call
-                self.passed_before.append(old)
-                self.passed_after.append(new)
-            elif not self.really(old, new):
+            elif old is not (new := after[key]) and not (old == new and self.really(old, new)):
                 self.values(old, new, pointer(path, key), depth)
         if kept < len(after):
             for key, new in after.items():

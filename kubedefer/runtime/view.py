@@ -113,6 +113,8 @@ class Index(Generic[T]):
 
     def get(self, value: Hashable) -> list[T]:
         entries = self._view._entries()
+        if value not in self._keys:
+            return []
         return decode_each(self._view.kind, [entries[key] for key in self.keys(value)])
 
     def _file(self, key: Key, entry: Entry | None) -> None:

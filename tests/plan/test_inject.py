@@ -3,6 +3,7 @@ import copy
 import pytest
 
 from kubedefer.api import names
+from kubedefer.plan import gate
 from kubedefer.plan.gate import step_command
 from kubedefer.plan.inject import DEFAULT_CONTAINER, SAFE_TO_EVICT, Cluster, inject
 from kubedefer.plan.policy import check_policy
@@ -197,3 +198,31 @@ def test_applying_again_hides_no_real_change_to_a_moved_container(value, kept):
     new["spec"]["containers"].append(proxy(value))
     keep_injection(new, old)
     assert [each["name"] for each in new["spec"]["containers"]] == kept
+
+
+def test_a_pod_gets_nothing_from_those_that_were_injected_before_it():
+    def wipe(value):
+        if isinstance(value, dict | list):
+            for each in list(value.values() if isinstance(value, dict) else value):
+                wipe(each)
+            value.clear()
+
+    steps = [STEP | {"required": True}, {"name": "heir", "inheritFrom": APP["name"], "command": ["x"]}]
+    policy = {"deferContainers": steps}
+    resources = {"requests": {"cpu": "1"}}
+    specs = [
+        {},
+        {"restartPolicy": "Never"},
+        {"terminationGracePeriodSeconds": 7},
+        {"securityContext": {"runAsUser": 0}},
+        {"containers": [APP | {"resources": resources}]},
+        {"containers": [APP | {"env": [{"name": "A", "value": "b"}]}]},
+    ]
+    alone = []
+    for spec in specs:
+        gate._remembered.cache_clear()
+        alone.append(copy.deepcopy(injected(pod(spec), policy)))
+    for spec, expected in 2 * list(zip(specs, alone, strict=True)):
+        result = injected(pod(spec), policy)
+        assert result == expected
+        wipe(result)
