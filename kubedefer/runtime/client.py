@@ -127,19 +127,19 @@ class Client:
 
         Raises `Conflict` if `uid` or `resource_version` is given and is not the object's.
         """
-        body = patch
-        if wanted := _preconditions(uid, resource_version):
-            body = plain = wire.to_json(patch)
-            plain["metadata"] = {**(plain.get("metadata") or {}), **wanted}
+        if uid is None and resource_version is None:
+            return await self._patch(kind, key, patch, _MERGE, subresource, metadata_only, dry_run)
+        body = wire.to_json(patch)
+        body["metadata"] = {**(body.get("metadata") or {}), **_preconditions(uid, resource_version)}
         if uid and not resource_version and subresource and "." in kind.group:
             # A custom resource's subresources ignore the UID in a patch, so pin a version that has it.
             for attempts_left in reversed(range(5)):
                 live = wire.parse(Object, await self._get(kind, key, metadata_only=True)).metadata
                 if live.uid != uid:
                     raise _replaced(kind, key, uid)
-                plain["metadata"]["resourceVersion"] = live.resource_version
+                body["metadata"]["resourceVersion"] = live.resource_version
                 try:
-                    return await self._patch(kind, key, plain, _MERGE, subresource, metadata_only, dry_run)
+                    return await self._patch(kind, key, body, _MERGE, subresource, metadata_only, dry_run)
                 except Conflict:
                     if not attempts_left:
                         raise
@@ -311,11 +311,11 @@ class Client:
         subresource: str | None,
         metadata_only: bool,
         dry_run: bool,
-        query: Mapping[str, str] | None = None,
+        query: dict[str, str] | None = None,
     ) -> T:
         resource = await self.discovery.resource(kind)
         path = resource.path(key, subresource)
-        query = {**self._options(dry_run), **(query or {})}
+        query = self._options(dry_run) | query if query else self._options(dry_run)
         accept = wire.METADATA if metadata_only else JSON
         data = wire.encode_as_yaml(body) if content_type == _APPLY else wire.encode(body)
         reply = await self._call(kind, "PATCH", path, query, data, content_type, accept)

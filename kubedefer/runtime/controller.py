@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
+from kubedefer.runtime.deadlines import Deadlines, Limit
 from kubedefer.runtime.departed import Departed
 from kubedefer.runtime.errors import Conflict, KubeError
 from kubedefer.runtime.logs import begin_reconcile
@@ -50,7 +52,8 @@ class Controller(Generic[T]):
         self._reconcile = reconcile
         self._predicate = predicate
         self._workers = workers
-        self._timeout = timeout
+        self._timeout = timeout or math.inf
+        self._deadlines = Deadlines()
         self._metrics = metrics
         self._queue = Queue(metrics, max_backoff)
         self._departed = Departed()
@@ -157,20 +160,21 @@ class Controller(Generic[T]):
         return self
 
     async def _work(self) -> None:
+        clock = asyncio.get_running_loop().time
         while key := await self._queue.get():
             begin_reconcile(self.name, key)
             began = time.perf_counter()
-            outcome = await self._attempt(key)
+            outcome = await self._attempt(key, clock())
             self._metrics.time.observe(time.perf_counter() - began)
             self._metrics.reconciles[outcome] += 1
             self._queue.done(key)
             await asyncio.sleep(0)  # reconciles that never wait must not starve the lease and the webhooks
 
-    async def _attempt(self, key: Key) -> str:
+    async def _attempt(self, key: Key, now: float) -> str:
         departed = self._departed.of(key)
-        limit = asyncio.timeout(self._timeout)
+        limit = Limit(self._deadlines, now + self._timeout)
         try:
-            async with limit:
+            with limit:
                 deleted = tuple(decode_each(self._view.kind, departed)) if departed else ()
                 result = await self._reconcile(Request(key, deleted))
             if result is not None and not isinstance(result, Result):
@@ -188,25 +192,24 @@ class Controller(Generic[T]):
             self._queue.retry(key)
             return "requeue"
         except (Exception, asyncio.CancelledError) as error:
-            if _cancelling():  # else a CancelledError is merely that of something the function awaited
+            if (
+                limit.task.cancelling()
+            ):  # else a CancelledError is merely that of something the function awaited
                 raise
-            if limit.expired():
+            if limit.expired:
                 log.error("reconcile took more than %g s, and will be repeated", self._timeout)
             else:
                 log.error("reconcile failed: %s", error, exc_info=not isinstance(error, KubeError))
             self._queue.retry(key)
             return "error"
         finally:
-            if _cancelling():  # even if the function swallowed it: a former leader must take no further key
+            # Even if the function swallowed it: a former leader must take no further key.
+            if limit.task.cancelling():
                 raise asyncio.CancelledError
         self._queue.forget(key)
-        self._departed.settle(departed)
+        if departed:
+            self._departed.settle(departed)
         return outcome
-
-
-def _cancelling() -> bool:
-    task = asyncio.current_task()
-    return bool(task and task.cancelling())
 
 
 def _passes(predicate: Predicate[U], change: Change[U]) -> bool:

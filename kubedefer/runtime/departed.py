@@ -32,7 +32,8 @@ class Departed:
         return recent
 
     def of(self, key: Key) -> list[Entry]:
-        return list(self._by_key.get(key, {}).values())
+        held = self._by_key.get(key)
+        return list(held.values()) if held else []
 
     def settle(self, dealt_with: list[Entry]) -> None:
         """Whatever left while the reconcile ran stays for the next one."""

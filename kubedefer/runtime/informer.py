@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import random
+import re
 from contextlib import aclosing
 
 import msgspec
@@ -35,6 +36,24 @@ LONGEST_PAUSE_SECONDS = 5  # also how soon an optional watch notices that its CR
 class _Event(msgspec.Struct, gc=False):
     type: str
     object: msgspec.Raw
+
+
+_OPENING = re.compile(rb'\{"type":"(ADDED|MODIFIED|DELETED)","object":')
+
+
+def read_event(line: bytes) -> tuple[str, bytes, Head]:
+    """An event's type, its object and that one's head. A line of the usual form is scanned only once."""
+    if opening := _OPENING.match(line):
+        raw = line[opening.end() : -1]
+        try:
+            return opening[1].decode(), raw, wire.parse(Head, raw)
+        except DecodeError:
+            pass
+    event = wire.parse(_Event, line)
+    raw = bytes(event.object)
+    if event.type == "ERROR":
+        raise error_from(0, raw)
+    return event.type, raw, wire.parse(Head, raw)
 
 
 class Informer:
@@ -103,22 +122,19 @@ class Informer:
         async with aclosing(self._client._transport.lines(path, query, accept, self._silence)) as batches:
             async for lines in batches:
                 for line in lines:
-                    self._apply(wire.parse(_Event, line))
+                    self._apply(*read_event(line))
         self.error = None
         self.store.advance(version_number(self._version or ""))
 
-    def _apply(self, event: _Event) -> None:
-        raw = bytes(event.object)
-        if event.type == "ERROR":
-            raise error_from(0, raw)
-        head = wire.parse(Head, raw)
+    def _apply(self, change: str, raw: bytes, head: Head) -> None:
         self._version, self.error = head.metadata.resource_version, None
-        if event.type == "BOOKMARK":
+        if change == "BOOKMARK":
             self.store.advance(version_number(self._version))
-        elif event.type == "DELETED":
+        elif change == "DELETED":
             self.store.remove(self.scope.entry(raw, head))
         else:
-            self.store.put(self.scope.entry(raw, head))
+            ours = self.store.written(head.key, version_number(self._version))
+            self.store.put(ours or self.scope.entry(raw, head))
 
     def _failed(self, error: Exception) -> None:
         expired = isinstance(error, Gone) or (

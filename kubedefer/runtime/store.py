@@ -88,6 +88,15 @@ class Store:
             self._ahead[key] = (version, entry)
             self._show(key)
 
+    def has_passed(self, version: int) -> bool:
+        """Whether the watch has delivered this version, so that a write which made it needs no showing."""
+        return version <= self._version
+
+    def written(self, key: Key, version: int) -> Entry | None:
+        """The entry that our own write left, if it is of this version."""
+        ahead = self._ahead.get(key)
+        return ahead[1] if ahead and ahead[0] == version else None
+
     def bury(self, key: Key, uid: str) -> None:
         """Our own write removed this object. A delete's reply has no version, so it is known by its UID."""
         self._buried[uid] = (key, time.monotonic())

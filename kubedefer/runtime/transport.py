@@ -9,12 +9,13 @@ import ssl
 import time
 from collections.abc import AsyncGenerator, Mapping
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import aiohttp
 from yarl import URL
 
 from kubedefer.runtime.credentials import Credential
+from kubedefer.runtime.deadlines import Deadlines, Limit
 from kubedefer.runtime.errors import (
     ApiError,
     ServerError,
@@ -72,14 +73,16 @@ class Transport:
         self._credential = Credential(expires=0)
         self._renewing = asyncio.Lock()
         self._tls: ssl.SSLContext | None = None
-        self._fixed_headers = (("User-Agent", agent), *endpoint.impersonation)
+        self._deadlines = Deadlines()
+        self._origin = urlsplit(endpoint.url)
         self._proxy = proxy_for(endpoint.url, endpoint.proxy)
         self._session = aiohttp.ClientSession(
             # No cap on connections, so that neither a watch nor a lease renewal waits for a free one.
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(total=None),
             cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=("Accept-Encoding",),  # gzip costs both ends more than it saves in a cluster
+            # gzip costs both ends more than it saves in a cluster.
+            headers={"User-Agent": agent, "Accept-Encoding": "identity", "Accept": JSON},
             **_HEADER_LIMITS,
         )
 
@@ -102,7 +105,8 @@ class Transport:
         """The body of a successful reply. `timeout` covers all attempts."""
         if self._limit and throttle:
             await self._limit.wait()
-        await self._authenticate()
+        if time.time() >= self._credential.expires:
+            await self._authenticate()
         clock = asyncio.get_running_loop().time
         timeout = timeout or self.timeout
         deadline = clock() + timeout
@@ -111,7 +115,7 @@ class Transport:
             credential = self._credential
             failure: ApiError | TransportError
             try:
-                async with asyncio.timeout_at(deadline):
+                with Limit(self._deadlines, deadline):
                     async with self._send(method, path, query, body, content_type, accept) as response:
                         reply = await response.read()
             except TimeoutError:
@@ -180,8 +184,17 @@ class Transport:
         accept: str,
         **options: Any,
     ) -> aiohttp.client._RequestContextManager:
-        url = f"{self.endpoint.url}{path}?{urlencode(query)}" if query else self.endpoint.url + path
-        headers = [*self._fixed_headers, ("Accept", accept)]
+        origin = self._origin  # it has a path behind some gateways
+        url = URL.build(
+            scheme=origin.scheme,
+            authority=origin.netloc,
+            path=origin.path + path,
+            query_string=urlencode(query) if query else "",
+            encoded=True,
+        )
+        headers = [*self.endpoint.impersonation]  # not among the session's, which a proxy is sent too
+        if accept != JSON:
+            headers.append(("Accept", accept))
         if body is not None:
             headers.append(("Content-Type", content_type))
         if self._credential.authorization:
@@ -190,7 +203,7 @@ class Transport:
             options["middlewares"] = (_send_once,)
         return self._session.request(
             method,
-            URL(url, encoded=True),
+            url,
             data=body,
             headers=headers,
             ssl=self._tls or True,

@@ -50,8 +50,10 @@ class Writeback:
         elif _removed(write, head):
             store.bury(key, head.metadata.uid)
             await self._recheck(key)
+        elif store.has_passed(version := version_number(head.metadata.resource_version)):
+            return
         elif not self._labels_match(head.metadata.labels or {}):
-            store.wrote(key, version_number(head.metadata.resource_version), None)
+            store.wrote(key, version, None)
         elif write.kind.api_version == scope.kind.api_version and scope.metadata_only >= write.metadata_only:
             self._show(write.reply, head, write.metadata_only)
         elif key in store.visible or not scope.fields:  # never fetch the whole of what may not be ours to see
