@@ -1,5 +1,6 @@
 """The names on a Stack's members, and the kinds that can be members."""
 
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -42,11 +43,11 @@ class KindOptions(Struct, rename="camel", kw_only=True, frozen=True, forbid_unkn
     """Its controller skips its cleanup while it is suspended."""
 
 
-class MemberKind(KindOptions, kw_only=True, frozen=True):
+class MemberKind(KindOptions, kw_only=True, frozen=True, dict=True):
     group: str
     name: str
 
-    @property
+    @cached_property
     def kind(self) -> Kind[Json]:
         return Kind(f"{self.group}/{self.version}".lstrip("/"), self.name)
 
@@ -56,7 +57,7 @@ class MemberKind(KindOptions, kw_only=True, frozen=True):
         return bool(self.workload or self.freeze or self.stop)
 
     def __str__(self) -> str:
-        return str(self.kind)
+        return f"{self.name}.{self.group}" if self.group else self.name
 
 
 def _kinds(api_version: str, names: str, **options: Any) -> list[MemberKind]:

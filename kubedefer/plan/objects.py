@@ -36,8 +36,10 @@ def is_deleted(obj: Json) -> bool:
 
 
 def controller_uid(obj: Json) -> str | None:
-    owners = obj["metadata"].get("ownerReferences") or ()
-    return next((owner["uid"] for owner in owners if owner.get("controller")), None)
+    for owner in obj["metadata"].get("ownerReferences") or ():
+        if owner.get("controller"):
+            return str(owner["uid"])
+    return None
 
 
 def true_condition(obj: Json, kind: str) -> Json | None:

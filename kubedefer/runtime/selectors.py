@@ -45,7 +45,7 @@ def label_matcher(selector: Selector) -> Callable[[Mapping[str, str]], bool]:
     if not query.strip():
         return lambda labels: True
     tests = [_label_test(query, term) for term in re.split(r",(?![^(]*\))", query)]
-    return lambda labels: all(test(labels) for test in tests)
+    return tests[0] if len(tests) == 1 else lambda labels: all(test(labels) for test in tests)
 
 
 def _label_test(query: str, term: str) -> Callable[[Mapping[str, str]], bool]:

@@ -17,6 +17,7 @@ from prometheus_client import CollectorRegistry
 from kubedefer.runtime.admission import Handler, Hook, Malformed
 from kubedefer.runtime.admission_edit import AmbiguousEdit
 from kubedefer.runtime.admission_tls import CertificateSource, server_context
+from kubedefer.runtime.deadlines import Deadlines, Limit
 from kubedefer.runtime.objects import Kind
 from kubedefer.runtime.part import Lifecycle
 from kubedefer.runtime.webhook_metrics import Tally, WebhookMetrics
@@ -134,7 +135,7 @@ class WebhookServer:
         self._routes[path] = hook, self._metrics.tallies.setdefault(path, Tally())
 
     async def run(self, life: Lifecycle) -> None:
-        self._draining = False
+        self._draining, self._deadlines = False, Deadlines()
         server = web.Server(
             self._serve,
             handler_cancellation=True,
@@ -214,7 +215,7 @@ class WebhookServer:
     async def _read_on(self, request: web.BaseRequest, start: bytes) -> bytes:
         body = bytearray(start)
         try:
-            async with asyncio.timeout(self._read_timeout):
+            with Limit(self._deadlines, asyncio.get_running_loop().time() + self._read_timeout):
                 _check_size(request.content_length or 0)
                 while chunk := await request.content.readany():
                     body += chunk

@@ -33,7 +33,7 @@ class Writeback:
         self._store = store
         self._labels_match = label_matcher(scope.labels)
         self._fields_match = field_matcher(scope.kind.name, scope.fields)
-        self._fields_need_all = bool(re.search(r"(^|,)(?!metadata\.|\Z)", scope.fields))
+        self._fields_need_all = bool(re.search(r"(^|,)(?!metadata\.name(space)?\b|\Z)", scope.fields))
 
     async def absorb(self, write: Write, head: Head | None) -> None:
         """`head` is that of the write's reply, if it has one."""
@@ -60,10 +60,14 @@ class Writeback:
             await self._fetch(key)
 
     def _show(self, raw: bytes, head: Head, metadata_only: bool) -> None:
-        if metadata_only and self._fields_need_all:
+        if not self._scope.fields:
+            selected = True
+        elif not self._fields_need_all:
+            selected = self._fields_match({"metadata": head.key._asdict()})
+        elif metadata_only:
             selected = head.key in self._store.visible
         else:
-            selected = not self._scope.fields or self._fields_match(wire.parse(dict, raw))
+            selected = self._fields_match(wire.parse(dict, raw))
         if selected and self._labels_match(head.metadata.labels or {}):
             entry = self._scope.entry(raw, head)
             self._store.wrote(entry.key, entry.version, entry)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from kubedefer.api.members import BUILT_IN, CONFIG_MAPS, KINDS_CONFIG_MAP, STACK_LABEL, MemberKind
@@ -87,7 +88,7 @@ class Members:
         return members
 
     async def read(self, stack: Key, kinds: Sequence[MemberKind], *, metadata_only: bool) -> list[Member]:
-        unserved = []
+        """Live. It raises if a kind cannot be listed."""
 
         async def labelled(kind: Kind[Json]) -> list[Json]:
             labels = {STACK_LABEL: stack.name}
@@ -99,17 +100,31 @@ class Members:
             try:
                 return [Member(kind, obj) for obj in await labelled(kind.kind)]
             except UnknownKind:
-                unserved.append(kind)
-                return []
+                return await of_absent([kind])
 
-        members = [member for found in await asyncio.gather(*map(of_kind, kinds)) for member in found]
-        for kind, served in (await served_as(self._client, unserved)).items():
-            if await labelled(served):
-                raise UnknownKind(
-                    f"{kind} has members, but is served as {served.version} and not {kind.version}: "
-                    f"correct its version in the ConfigMap {KINDS_CONFIG_MAP}"
-                )
-        return members
+        async def of_absent(absent: Sequence[MemberKind]) -> list[Member]:
+            """One reading of discovery tells whether any has come, or is served at another version."""
+            members = []
+            for kind, served in (await served_as(self._client, absent)).items():
+                with suppress(UnknownKind):
+                    members += [Member(kind, obj) for obj in await labelled(kind.kind)]
+                    continue
+                if await labelled(served):
+                    raise UnknownKind(
+                        f"{kind} has members, but is served as {served.version} and not {kind.version}: "
+                        f"correct its version in the ConfigMap {KINDS_CONFIG_MAP}"
+                    )
+            return members
+
+        absent = [kind for kind in kinds if self._was_absent(kind)]
+        present = [kind for kind in kinds if kind not in absent]
+        found = await asyncio.gather(*map(of_kind, present), of_absent(absent))
+        return [member for members in found for member in members]
+
+    def _was_absent(self, kind: MemberKind) -> bool:
+        """At its watch's last try, a few seconds ago at most. Most clusters lack most of the other projects' kinds."""
+        view = self._views[kind.kind][0]
+        return view.synced and not view.served
 
     def _learn(self, kinds: Iterable[MemberKind]) -> None:
         for kind in kinds:

@@ -12,7 +12,7 @@ from kubedefer.plan.objects import finalizers_of, is_deleted, key_of
 from kubedefer.plan.ownership import references_of
 from kubedefer.plan.runner import Wait
 from kubedefer.plan.stacks import orders
-from kubedefer.plan.stacks.members import STACK_NAME, Member
+from kubedefer.plan.stacks.members import STACK_NAME, Member, versions
 from kubedefer.plan.stacks.orders import RESUME, STOP, Order
 from kubedefer.plan.stacks.pausing import is_going
 from kubedefer.plan.stacks.suspension import Move, next_move
@@ -52,8 +52,11 @@ class Suspender:
         if not (order or _held(cached) or (before and before.status != "False")):
             self._report(stack, status, None, Move("NotSuspended"))
             return Wait("")
+        members: list[Member] = []
         try:
-            members = await self._whole(key_of(stack))
+            members = await self._members.read(
+                key_of(stack), self._kinds(key_of(stack), cached), metadata_only=False
+            )
             running = await self._running(key_of(stack).namespace) if order == STOP else set()
             move = next_move(stack, members, running, now)
         except (Forbidden, UnknownKind) as error:
@@ -66,11 +69,14 @@ class Suspender:
             live = await self._ownership.live(stack)
             if not live or live["metadata"]["resourceVersion"] != stack["metadata"]["resourceVersion"]:
                 raise Conflict(409, "Conflict", "the Stack has changed")
-            changed, failure = await self._give_all(move.writes[:BATCH])
+            before = find_condition(status.conditions, CONDITION)
+            replies, changed, failure = await self._give_all(move.writes[:BATCH])
             if failure:
                 move = Move(move.reason, f"cannot update {failure}", (), move.resisting)
-                self._report(stack, status, order, move)
-        elif not move.under_way and before and before.reason != move.reason:
+            elif order != STOP:  # which also rests on pods
+                move = self._ending(stack, [replies.get(id(each), each) for each in members], now) or move
+            self._report(stack, status, order, move)
+        if not move.under_way and before and before.reason != move.reason:
             self._recorder.emit(stack, move.reason, move.message or _said(stack, order))
         return Wait(printable(move.message)[:1000], 0 if changed else _patience(stack, status, move, now))
 
@@ -88,38 +94,50 @@ class Suspender:
                 return None
         return await self.release(cached)
 
-    async def give(self, member: Member, order: Order | None) -> Member:
+    async def give(self, member: Member, order: Order | None, *, whole: bool = False) -> Member:
         """Only to the version that was read, so it is still this Stack's. Returns it as it is then."""
         patch = {"metadata": {"annotations": {ORDER_ANNOTATION: str(order or RESUME)}}}
         kind, version = member.kind.kind, member.obj["metadata"]["resourceVersion"]
         with suppress(NotFound):
             key = key_of(member.obj)
-            now = await self._client.patch(kind, key, patch, resource_version=version, metadata_only=True)
+            now = await self._client.patch(
+                kind, key, patch, resource_version=version, metadata_only=not whole
+            )
             return Member(member.kind, now)
         return member
 
-    async def _give_all(self, writes: Sequence[tuple[Member, Order | None]]) -> tuple[bool, str | None]:
-        """Whether there is something new to look at, and the first failure."""
+    async def _give_all(
+        self, writes: Sequence[tuple[Member, Order | None]]
+    ) -> tuple[dict[int, Member], bool, str | None]:
+        """What each has become, by its `id`; whether there is something new to look at; and the first failure."""
         wanted, changed = {id(member): order for member, order in writes}, False
+        replies: dict[int, Member] = {}
 
         async def give(member: Member) -> None:
             nonlocal changed
             with suppress(Conflict):
-                given = await self.give(member, wanted[id(member)])
+                given = replies[id(member)] = await self.give(member, wanted[id(member)], whole=True)
                 if given.obj["metadata"]["resourceVersion"] == member.obj["metadata"]["resourceVersion"]:
                     return
             changed = True
 
         failure = await for_each([member for member, _ in writes], give)
-        return changed, failure
+        return replies, changed, failure
 
-    async def _whole(self, stack: Key) -> list[Member]:
-        """Live, and only of the kinds that suspension concerns."""
-        held = {each.kind for each in _held(self._members.cached(stack))}
+    def _ending(self, stack: Json, members: Sequence[Member], now: float) -> Move | None:
+        """The last move, if the members as our writes left them are done, and the cache knows of no other change."""
+        cached = self._members.cached(key_of(stack))
+        kinds = {each.kind for each in members}
+        if versions(members) != versions(each for each in cached if each.kind.suspends or each.kind in kinds):
+            return None
+        move = next_move(stack, members, (), now)
+        return None if move.under_way else move
+
+    def _kinds(self, stack: Key, cached: Sequence[Member]) -> list[MemberKind]:
+        """Those that suspension concerns."""
+        held = {each.kind for each in _held([each for each in cached if not each.kind.suspends])}
         kinds = [kind for kind in self._members.table() if kind.suspends or kind in held]
-        return await self._members.read(
-            stack, kinds if STACK_NAME.fullmatch(stack.name) else (), metadata_only=False
-        )
+        return kinds if STACK_NAME.fullmatch(stack.name) else []
 
     async def _running(self, namespace: str) -> set[str]:
         """The UIDs of whatever controls a pod that has not ended, directly or through others."""

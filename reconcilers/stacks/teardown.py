@@ -14,7 +14,7 @@ from kubedefer.plan.required import Orders
 from kubedefer.plan.results import make_run, with_run
 from kubedefer.plan.runner import Task, Wait, belongs, not_run
 from kubedefer.plan.stacks import orders, teardown
-from kubedefer.plan.stacks.members import STACK_NAME, Member, listed
+from kubedefer.plan.stacks.members import STACK_NAME, Member, listed, versions
 from kubedefer.plan.stacks.needs import account_of
 from kubedefer.plan.stacks.owner import is_name
 from kubedefer.plan.stacks.teardown import Stage
@@ -165,7 +165,7 @@ class Teardown:
         if self._caught_up.get(key) == (mark := (uid, self._members.table())):
             return self._members.cached(key)
         live = await self._live(stack)
-        if _versions(live) == _versions(self._members.cached(key)):
+        if versions(live) == versions(self._members.cached(key)):
             self._caught_up[key] = mark
         return live
 
@@ -227,7 +227,3 @@ class Teardown:
         status.phase, status.failed_step = phase, wait.failed
         status.waiting_for = printable(wait.why)[:1000]
         await self._ownership.write_status(stack, status)
-
-
-def _versions(members: Sequence[Member]) -> set[tuple[str, str]]:
-    return {(each.obj["metadata"]["uid"], each.obj["metadata"]["resourceVersion"]) for each in members}

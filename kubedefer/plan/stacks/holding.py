@@ -6,6 +6,7 @@ owner's value, and the record and the fields change in one write.
 
 import copy
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -28,22 +29,28 @@ def hold(member: Member, old: Json | None, order: Order | None) -> None:
     object's own record counts, since it comes from a backup together with the suspended values.
     """
     obj = member.obj
-    status = (old or {}).get("status") or {}
     restore(obj, record_of(member.kind, old or obj))
+    if record := _suspend(member, (old or {}).get("status") or {}, order):
+        obj["metadata"]["annotations"] = annotations_of(obj) | {RECORD_ANNOTATION: records.write(record)}
+
+
+def _suspend(member: Member, status: Json, order: Order | None) -> Record | None:
+    """Set the fields of an object that has its owner's values. None if the order does not concern it."""
+    obj = member.obj
     if str(member.kind) == "DaemonSet.apps" and _get(obj, STOPPED_PATH) is not None:
         _put(obj, STOPPED_PATH, None)  # `rollout undo` went back to the stopped template
         _prune(obj, STOPPED_PATH, 1)
     if not (order := pausing.share_of(member, order)):
-        return
+        return None
     fields = []
     for setting in pausing.settings(member, order, status):
-        value, original = msgspec.json.decode(msgspec.json.encode(setting.value)), _get(obj, setting.path)
+        value = list(setting.value) if isinstance(setting.value, tuple) else setting.value
+        original = _get(obj, setting.path)
         made = _put(obj, setting.path, value)
         fields.append(Saved(path=setting.path, held=value, original=original, made=made))
-    record = Record(
+    return Record(
         version=1, kind=str(member.kind), mode=order.mode, clusters=list(order.clusters), fields=fields
     )
-    obj["metadata"]["annotations"] = annotations_of(obj) | {RECORD_ANNOTATION: records.write(record)}
 
 
 def restore(obj: Json, record: Record | None) -> None:
@@ -74,9 +81,10 @@ def is_held(member: Member, record: Record, order: Order) -> bool:
     """Whether the stored object is as this order would leave it. `record` is its own."""
     if has_slipped(member.obj, record) or ORDER_ANNOTATION in annotations_of(member.obj):
         return False
-    again = Member(member.kind, msgspec.json.decode(msgspec.json.encode(member.obj)))
-    hold(again, member.obj, order)
-    return record_of(member.kind, again.obj) == record
+    metadata = {**member.obj["metadata"], "managedFields": None}
+    again = Member(member.kind, msgspec.to_builtins({**member.obj, "metadata": metadata}))
+    restore(again.obj, record)
+    return _suspend(again, member.obj.get("status") or {}, order) == record
 
 
 def refuse_unreadable(obj: Json, old: Json | None) -> None:
@@ -98,8 +106,9 @@ def _own_value(value: Any, saved: Saved) -> Any:
     return value
 
 
-def _steps(path: str) -> list[str]:
-    return [step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:]] or [""]
+@lru_cache(maxsize=256)
+def _steps(path: str) -> tuple[str, ...]:
+    return tuple(step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:]) or ("",)
 
 
 def _at(obj: Any, steps: Sequence[str]) -> Any:

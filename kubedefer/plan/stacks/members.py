@@ -1,7 +1,7 @@
 """What an object's metadata says about its place in a Stack."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kubedefer.api import names
@@ -109,6 +109,11 @@ def deletes_its_claims(member: Member) -> bool:
         return False
     policy = (member.obj.get("spec") or {}).get("persistentVolumeClaimRetentionPolicy") or {}
     return policy.get("whenDeleted") == "Delete"
+
+
+def versions(members: Iterable[Member]) -> set[tuple[str, str]]:
+    """Equal for two readings if nothing came, went or changed between them."""
+    return {(each.obj["metadata"]["uid"], each.obj["metadata"]["resourceVersion"]) for each in members}
 
 
 def listed(members: Sequence[Member], room: int = 800) -> str:

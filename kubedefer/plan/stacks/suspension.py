@@ -41,12 +41,15 @@ class _State:
         self.member, self.has, self.wants = member, order_in(record), pausing.share_of(member, order)
         if deleted and member.kind.restore_before_delete and not record:
             self.wants = None  # the teardown may have just restored it
-        # An order that was stored has not been through admission, and must not wait for a later write.
-        self.slipped = ORDER_ANNOTATION in annotations_of(member.obj) or bool(
-            record and self.has and not holding.is_held(member, record, self.has)
-        )
         self.due = self.has != self.wants
         self.waking = self.due and (not self.wants or (self.has == STOP and member.kind.workload))
+        self.takes_part, self._record = pausing.takes_part(member), record
+
+    def has_slipped(self) -> bool:
+        # An order that was stored has not been through admission, and must not wait for a later write.
+        return ORDER_ANNOTATION in annotations_of(self.member.obj) or bool(
+            self._record and self.has and not holding.is_held(self.member, self._record, self.has)
+        )
 
 
 @dataclass(frozen=True)
@@ -60,18 +63,19 @@ def next_move(stack: Json, members: Iterable[Member], running: Collection[str], 
     """`members` are whole objects with its label. `running` is as for `is_at_rest`, and needed only for Stop."""
     order, members = order_of(stack, now), list(members)
     states = [_State(each, order, is_deleted(stack)) for each in members if _counts(each, order)]
-    own = [each for each in states if pausing.takes_part(each.member)]
+    own = [each for each in states if each.takes_part]
     stages = _stopping(own, running, now) if order == STOP else _starting(own, order, now)
     stage = next((each for each in stages if each.due or each.awaited), _Stage("mending"))
 
     # Out of turn: what is no longer the Stack's to hold, and what has slipped out of its hold.
-    out_of_turn = {
-        id(each): (each.member, each.has if pausing.takes_part(each.member) else None)
+    in_turn = set(stage.due)
+    orders = [
+        (each.member, each.has if each.takes_part else None)
         for each in states
-        if each.slipped or (each.has and not pausing.takes_part(each.member))
-    }
-    orders = out_of_turn | {id(each): (each.member, each.wants) for each in stage.due}
-    writes = [write for write in orders.values() if not pausing.is_going(write[0])]
+        if each not in in_turn and ((each.has and not each.takes_part) or each.has_slipped())
+    ]
+    orders += [(each.member, each.wants) for each in stage.due]
+    writes = [write for write in orders if not pausing.is_going(write[0])]
 
     resisting = [each for each in members if pausing.resists(each, order) or _is_incomplete(each, order, now)]
     reason: Reason = "Suspending" if order else "Resuming"
