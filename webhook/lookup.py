@@ -32,10 +32,14 @@ class Policies:
             if not known or known.spec != policy.spec:  # a new status alone needs no new check
                 with AboutPolicy(name):
                     check_policy(policy)  # it may have been stored while the webhooks were not installed
-            if len(self._checked) >= _REMEMBERED:
-                self._checked.clear()
+            if not known:
+                self._make_room()
             self._checked[key] = version, policy
         return policy
+
+    def _make_room(self) -> None:
+        kept = {key: each for key, each in self._checked.items() if self._cached.version(key)}
+        self._checked = kept if len(kept) < _REMEMBERED else {}
 
 
 class AboutPolicy:

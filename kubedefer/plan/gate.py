@@ -76,7 +76,7 @@ def gate_for(setup: Setup) -> "Gate":
     return _remembered(msgspec.json.encode(setup))
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=32)
 def _remembered(setup: bytes) -> "Gate":
     return Gate(msgspec.json.decode(setup, type=Setup))
 

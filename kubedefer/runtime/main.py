@@ -14,6 +14,7 @@ from contextlib import AbstractAsyncContextManager
 
 from kubedefer.runtime.client import Client
 from kubedefer.runtime.errors import KubeError
+from kubedefer.runtime.heap import trim_regularly
 from kubedefer.runtime.logs import configure_logging
 from kubedefer.runtime.manager import Manager
 
@@ -52,6 +53,7 @@ def run(
             manager = await built if inspect.isawaitable(built) else built
             stop = manager.stop
             gc.freeze()  # modules and classes live for ever, so no collection need look at them again
+            trim_regularly(loop)
             await manager.run()
 
     try:

@@ -38,7 +38,7 @@ class Store:
         self._watched: dict[Key, Entry] = {}
         self._version = 0
         self._ahead: dict[Key, tuple[int, Entry | None]] = {}
-        self._buried: dict[str, tuple[Key, float]] = {}
+        self._buried: dict[str, tuple[Key, int, float]] = {}
 
     def put(self, entry: Entry) -> None:
         """The watch says that the object was added or changed."""
@@ -79,8 +79,10 @@ class Store:
             del self._ahead[key]
             self._show(key)
         long_ago = time.monotonic() - BURIED_SECONDS
-        for uid in [uid for uid, (_, when) in self._buried.items() if when < long_ago]:
-            self._show(self._buried.pop(uid)[0])
+        for uid, (key, last, when) in list(self._buried.items()):
+            if when < long_ago or self._is_over(key, uid, last):
+                del self._buried[uid]
+                self._show(key)
 
     def wrote(self, key: Key, version: int, entry: Entry | None) -> None:
         """Our own write made this version. `entry` is None if the selector does not match it."""
@@ -97,10 +99,19 @@ class Store:
         ahead = self._ahead.get(key)
         return ahead[1] if ahead and ahead[0] == version else None
 
-    def bury(self, key: Key, uid: str) -> None:
-        """Our own write removed this object. A delete's reply has no version, so it is known by its UID."""
-        self._buried[uid] = (key, time.monotonic())
-        self._show(key)
+    def bury(self, key: Key, uid: str, last: int = 0) -> None:
+        """Our own write removed this object. A removal's version is in no reply, so it is known by its UID.
+
+        `last` is the version of its last state, if the reply had that.
+        """
+        if not self._is_over(key, uid, last):
+            self._buried[uid] = (key, last, time.monotonic())
+            self._show(key)
+
+    def _is_over(self, key: Key, uid: str, last: int) -> bool:
+        """Whether the watch is past the object's last state and does not hold it, so will never deliver it."""
+        held = self._watched.get(key)
+        return 0 < last <= self._version and not (held and held.uid == uid)
 
     def _seen(self, entry: Entry) -> None:
         self._version = max(self._version, entry.version)

@@ -142,7 +142,10 @@ class Transport:
                 pause = failure.retry_after
             pause = (pause or 0.1 * 2**attempt) * random.uniform(1, 1.2)
             if not repeat or attempt >= retries or clock() + pause >= deadline:
-                raise failure
+                try:
+                    raise failure
+                finally:
+                    del failure  # or it and this frame would hold each other, and the callers' frames too
             attempt += 1
             await asyncio.sleep(pause)
 

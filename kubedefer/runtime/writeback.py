@@ -48,7 +48,7 @@ class Writeback:
                 store.bury(key, uid)
             await self._recheck(key)
         elif _removed(write, head):
-            store.bury(key, head.metadata.uid)
+            store.bury(key, head.metadata.uid, version_number(head.metadata.resource_version))
             await self._recheck(key)
         elif store.has_passed(version := version_number(head.metadata.resource_version)):
             return

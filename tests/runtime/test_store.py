@@ -13,8 +13,13 @@ def entry(uid, version, key=KEY):
 
 
 @settings(derandomize=True, max_examples=500, deadline=None)
-@given(st.lists(st.sampled_from(["write", "delete", "their write", "their delete", "deliver", "relist"])))
-def test_however_the_watch_lags_a_read_is_never_older_than_our_last_write(steps):
+@given(
+    st.lists(
+        st.sampled_from(["write", "delete", "their write", "their delete", "deliver", "relist", "bookmark"])
+    ),
+    st.booleans(),
+)
+def test_however_the_watch_lags_a_read_is_never_older_than_our_last_write(steps, knows_last):
     store, live, undelivered, version, floor, deleted = Store(), None, [], 1, 0, set()
     store.replace([], version)
     for step in steps:
@@ -29,12 +34,14 @@ def test_however_the_watch_lags_a_read_is_never_older_than_our_last_write(steps)
             version += 1
             undelivered.append((store.remove, entry(live.uid, version)))
             if step == "delete":
-                store.bury(KEY, live.uid)
+                store.bury(KEY, live.uid, live.version if knows_last else 0)
                 deleted.add(live.uid)
             live = None
         elif step == "deliver" and undelivered:
             deliver, event = undelivered.pop(0)
             deliver(event)
+        elif step == "bookmark":
+            store.advance(undelivered[0][1].version - 1 if undelivered else version)
         elif step == "relist":
             undelivered.clear()
             store.replace([live] if live else [], version)
@@ -75,3 +82,14 @@ def test_what_departs_during_a_reconcile_is_kept_for_the_next():
     departed.add(entry("b", 2))
     departed.settle(offered)
     assert departed.of(KEY) == [entry("b", 2)]
+
+
+def test_a_burial_ends_once_the_watch_can_no_longer_deliver_the_object():
+    store = Store()
+    store.replace([entry("told", 3)], 4)
+    store.remove(entry("told", 5))
+    store.bury(KEY, "told", 3)  # the event came before the reply
+    store.bury(KEY, "never selected", 7)
+    assert list(store._buried) == ["never selected"]
+    store.advance(7)
+    assert not store._buried

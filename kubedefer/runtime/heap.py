@@ -1,0 +1,21 @@
+"""Hands freed memory back to the system."""
+
+from __future__ import annotations
+
+import asyncio
+import ctypes
+import sys
+
+SECONDS = 10
+
+
+def trim_regularly(loop: asyncio.AbstractEventLoop) -> None:
+    """glibc keeps whatever is freed below the top of its heap, so a process that only churns would seem to grow."""
+    if sys.platform != "linux" or not (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        return
+
+    def again() -> None:
+        trim(ctypes.c_size_t(0))
+        loop.call_later(SECONDS, again)
+
+    loop.call_later(SECONDS, again)
