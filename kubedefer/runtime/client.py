@@ -6,7 +6,7 @@ import builtins
 import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from kubedefer.runtime import wire
@@ -16,6 +16,7 @@ from kubedefer.runtime.kubeconfig import find_endpoint
 from kubedefer.runtime.objects import Json, Key, Kind, Object
 from kubedefer.runtime.selectors import Selector, field_query, label_query
 from kubedefer.runtime.transport import JSON, RETRIES, RateLimit, Transport
+from kubedefer.runtime.turns import Turns
 
 T = TypeVar("T")
 
@@ -44,12 +45,13 @@ class Client:
     A write is repeated only if the server certainly did not act on it.
     """
 
-    def __init__(self, transport: Transport, field_manager: str) -> None:
+    def __init__(self, transport: Transport, field_manager: str, lists_at_once: int | None = None) -> None:
         self.url = transport.endpoint.url
         self.namespace = transport.endpoint.namespace
         """The kubeconfig context's namespace, or the pod's own. No call falls back on it."""
         self.discovery = Discovery(transport)
         self._field_manager = field_manager
+        self._turns = Turns(lists_at_once) if lists_at_once else None
         # These two are shared with the cache and the leader election, and with nothing outside the package.
         self._transport = transport
         self._observers: tuple[Callable[[Write], Awaitable[None]], ...] = ()
@@ -65,16 +67,21 @@ class Client:
         timeout: float = 30,
         qps: float | None = None,
         burst: int = 30,
+        lists_at_once: int | None = None,
     ) -> AsyncIterator[Client]:
         """Use `kubeconfig`, else $KUBECONFIG, else the pod's service account, else ~/.kube/config.
 
         `field_manager` names us in managedFields and in the audit log. `timeout` is for one request with
         its retries. `qps` is unlimited by default, since the server's own fairness knows its load better.
+        `lists_at_once` limits the pages of lists that are asked for at a time. They cost the server most, and a
+        cache with many watches asks for them all at its start.
         """
+        if lists_at_once is not None and lists_at_once < 1:
+            raise ValueError(f"lists_at_once must be at least 1 or None, not {lists_at_once}")
         limit = None if qps is None else RateLimit(qps, burst)
         transport = Transport(find_endpoint(kubeconfig, context), field_manager, timeout, limit)
         try:
-            yield cls(transport, field_manager)
+            yield cls(transport, field_manager, lists_at_once)
         finally:
             await transport.close()
 
@@ -289,7 +296,8 @@ class Client:
         found: builtins.list[T] = []
         while True:
             try:
-                page = wire.parse(wire.Page, await self._call(kind, "GET", path, query, accept=accept))
+                async with self._turns.take() if self._turns else nullcontext():
+                    page = wire.parse(wire.Page, await self._call(kind, "GET", path, query, accept=accept))
             except Gone:
                 if not query.pop("continue", None):
                     raise

@@ -123,11 +123,7 @@ class Controller(Generic[T]):
     def _listen(self, view: View[Any], listener: Listener) -> None:
         self._sources.append((view, listener))
         listen(view, listener)
-        if self._working:
-            self._replay(view, listener)
-
-    def _replay(self, view: View[Any], listener: Listener) -> None:
-        for entry in list(view._informer.store.visible.values()):
+        for entry in list(view._informer.store.visible.values()) if self._working else ():
             listener(None, entry)
 
     def _primary_changed(self, old: Entry | None, new: Entry | None) -> None:

@@ -1,6 +1,8 @@
 import asyncio
+import gc
 import json
 import time
+import weakref
 
 import pytest
 
@@ -248,3 +250,35 @@ async def test_a_stalled_request_times_out(proxy):
     async with Client.connect(proxy.kubeconfig, timeout=0.2) as client:
         with pytest.raises(TransportError, match=r"did not answer within 0\.2 s"):
             await asyncio.wait_for(client.request("GET", "/version"), 30)
+
+
+async def test_lists_wait_for_their_turn_and_other_requests_do_not(proxy, client, key, monkeypatch):
+    monkeypatch.setattr("kubedefer.runtime.turns.LONGEST_TURN_SECONDS", 300)
+    await client.create(CONFIG_MAP, body(key))
+    async with Client.connect(proxy.kubeconfig, lists_at_once=1) as paced:
+        await paced.get(CONFIG_MAP, key)
+        proxy.refuse(429, times=1, matching="limit=", retry_after=20)  # the first keeps its turn meanwhile
+        first, second = (asyncio.create_task(paced.list(CONFIG_MAP, namespace=key.namespace)) for _ in "12")
+        await eventually_async(lambda: proxy.count("limit="))
+        await paced.get(CONFIG_MAP, key)
+        assert proxy.count("limit=") == 1
+        first.cancel()
+        assert [each.key for each in await second] == [key]
+    with pytest.raises(ValueError, match="lists_at_once must be at least 1"):
+        async with Client.connect(proxy.kubeconfig, lists_at_once=0):
+            pass
+
+
+async def test_a_refusal_does_not_keep_its_callers_objects_for_the_collector(client, key):
+    async def fail():
+        held = {"a large object"}
+        try:
+            await client.get(CONFIG_MAP, key)
+        except NotFound:
+            return weakref.ref(held)
+
+    gc.disable()
+    try:
+        assert (await fail())() is None
+    finally:
+        gc.enable()

@@ -1,0 +1,38 @@
+import asyncio
+
+import pytest
+
+from kubedefer.runtime.turns import LONGEST_TURN_SECONDS, Turns
+
+pytestmark = pytest.mark.looptime
+
+
+async def beginnings(turns, *lengths):
+    """When each of these requests, all asked for at once, had its turn."""
+    clock = asyncio.get_running_loop().time
+    began = clock()
+
+    async def request(seconds):
+        async with turns.take():
+            at = round(clock() - began, 3)
+            await asyncio.sleep(seconds)
+            return at
+
+    return await asyncio.gather(*map(request, lengths))
+
+
+async def test_requests_take_their_turns_in_order():
+    assert await beginnings(Turns(2), 2, 1, 2, 1, 1) == [0, 0, 1, 2, 3]
+
+
+async def test_a_request_that_hangs_gives_its_turn_up_and_only_once():
+    turns = Turns(1)
+    assert await beginnings(turns, 30, 1, 1) == [0, LONGEST_TURN_SECONDS, LONGEST_TURN_SECONDS + 1]
+    assert await beginnings(turns, 1, 1) == [0, 1]
+
+
+async def test_a_request_that_is_cancelled_in_its_turn_or_before_loses_none():
+    turns = Turns(1)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(beginnings(turns, 2, 2, 2), 1)
+    assert await beginnings(turns, 1, 1) == [0, 1]
