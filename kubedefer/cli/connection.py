@@ -30,10 +30,10 @@ class Connection:
     kubeconfig: str | None = None
     context: str | None = None
 
-    def connect(self, *, lists_at_once: int | None = None) -> AbstractAsyncContextManager[Client]:
+    def connect(self) -> AbstractAsyncContextManager[Client]:
         from kubedefer.runtime import Client
 
-        return Client.connect(self.kubeconfig, self.context, lists_at_once=lists_at_once)
+        return Client.connect(self.kubeconfig, self.context)
 
     def run(self, work: Callable[[Client], Awaitable[T]]) -> T:
         """A `KubeError` ends the command with its text on one line, and exit code 1."""

@@ -88,7 +88,4 @@ def manager(
 
     configure_logging(log_level.upper(), log_format)
     options = app.Options(**flags)
-    # The controller's start is some 70 lists. Sent together, they would slow down everyone else's requests.
-    # The webhook's lists cannot wait: someone's write is waiting for them.
-    lists_at_once = 1 if options.role == "controller" else None
-    run(lambda client: app.build(client, options), cluster.connect(lists_at_once=lists_at_once))
+    run(lambda client: app.build(client, options), cluster.connect())

@@ -65,6 +65,17 @@ async def _send_once(
         raise aiohttp.ClientConnectionError(str(error)) from error
 
 
+def _session(agent: str) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),  # so that no lease renewal waits for a free connection
+        timeout=aiohttp.ClientTimeout(total=None),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        # gzip costs both ends more than it saves in a cluster.
+        headers={"User-Agent": agent, "Accept-Encoding": "identity", "Accept": JSON},
+        **_HEADER_LIMITS,
+    )
+
+
 class Transport:
     def __init__(self, endpoint: Endpoint, agent: str, timeout: float, limit: RateLimit | None) -> None:
         self.endpoint = endpoint
@@ -76,18 +87,12 @@ class Transport:
         self._deadlines = Deadlines()
         self._origin = urlsplit(endpoint.url)
         self._proxy = proxy_for(endpoint.url, endpoint.proxy)
-        self._session = aiohttp.ClientSession(
-            # No cap on connections, so that neither a watch nor a lease renewal waits for a free one.
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=None),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # gzip costs both ends more than it saves in a cluster.
-            headers={"User-Agent": agent, "Accept-Encoding": "identity", "Accept": JSON},
-            **_HEADER_LIMITS,
-        )
+        # A connection's buffers never shrink. In one pool every quiet watch would in time inherit large ones.
+        self._requests, self._watches = _session(agent), _session(agent)
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._requests.close()
+        await self._watches.close()
 
     async def request(
         self,
@@ -116,7 +121,9 @@ class Transport:
             failure: ApiError | TransportError
             try:
                 with Limit(self._deadlines, deadline):
-                    async with self._send(method, path, query, body, content_type, accept) as response:
+                    async with self._send(
+                        self._requests, method, path, query, body, content_type, accept
+                    ) as response:
                         reply = await response.read()
             except TimeoutError:
                 raise TransportError(f"{self.endpoint.url} did not answer within {timeout:g} s") from None
@@ -157,7 +164,9 @@ class Transport:
         credential = self._credential
         patience = aiohttp.ClientTimeout(total=None, connect=silence, sock_read=silence)
         try:
-            async with self._send("GET", path, query, None, JSON, accept, timeout=patience) as response:
+            async with self._send(
+                self._watches, "GET", path, query, None, JSON, accept, timeout=patience
+            ) as response:
                 if response.status >= 300:
                     reply = await response.read()
                     if response.status == 401:
@@ -165,6 +174,11 @@ class Transport:
                     raise error_from(response.status, reply, response.headers.get("Retry-After"))
                 unfinished: list[bytes] = []
                 while chunk := await response.content.readany():
+                    if (
+                        not unfinished and chunk.find(b"\n") == len(chunk) - 1
+                    ):  # the usual, and `split` is slow
+                        yield [chunk[:-1]]
+                        continue
                     *complete, rest = chunk.split(b"\n")
                     if complete:
                         complete[0] = b"".join((*unfinished, complete[0]))
@@ -179,6 +193,7 @@ class Transport:
 
     def _send(
         self,
+        session: aiohttp.ClientSession,
         method: str,
         path: str,
         query: Mapping[str, str] | None,
@@ -204,7 +219,7 @@ class Transport:
             headers.append(("Authorization", self._credential.authorization))
         if method in ("DELETE", "PUT"):
             options["middlewares"] = (_send_once,)
-        return self._session.request(
+        return session.request(
             method,
             url,
             data=body,
