@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from kubedefer.runtime import wire
@@ -45,13 +46,13 @@ class Client:
     A write is repeated only if the server certainly did not act on it.
     """
 
-    def __init__(self, transport: Transport, field_manager: str, lists_at_once: int | None = None) -> None:
+    def __init__(self, transport: Transport, field_manager: str) -> None:
         self.url = transport.endpoint.url
         self.namespace = transport.endpoint.namespace
         """The kubeconfig context's namespace, or the pod's own. No call falls back on it."""
         self.discovery = Discovery(transport)
         self._field_manager = field_manager
-        self._turns = Turns(lists_at_once) if lists_at_once else None
+        self._turns = Turns()
         # These two are shared with the cache and the leader election, and with nothing outside the package.
         self._transport = transport
         self._observers: tuple[Callable[[Write], Awaitable[None]], ...] = ()
@@ -67,21 +68,16 @@ class Client:
         timeout: float = 30,
         qps: float | None = None,
         burst: int = 30,
-        lists_at_once: int | None = None,
     ) -> AsyncIterator[Client]:
         """Use `kubeconfig`, else $KUBECONFIG, else the pod's service account, else ~/.kube/config.
 
         `field_manager` names us in managedFields and in the audit log. `timeout` is for one request with
         its retries. `qps` is unlimited by default, since the server's own fairness knows its load better.
-        `lists_at_once` limits the pages of lists that are asked for at a time. They cost the server most, and a
-        cache with many watches asks for them all at its start.
         """
-        if lists_at_once is not None and lists_at_once < 1:
-            raise ValueError(f"lists_at_once must be at least 1 or None, not {lists_at_once}")
         limit = None if qps is None else RateLimit(qps, burst)
         transport = Transport(find_endpoint(kubeconfig, context), field_manager, timeout, limit)
         try:
-            yield cls(transport, field_manager, lists_at_once)
+            yield cls(transport, field_manager)
         finally:
             await transport.close()
 
@@ -103,10 +99,17 @@ class Client:
         labels: Selector = None,
         fields: Selector = None,
         metadata_only: bool = False,
+        background: bool = False,
     ) -> builtins.list[T]:
-        """One consistent snapshot, fetched in pages. With no namespace it spans them all."""
+        """One consistent snapshot, fetched in pages. With no namespace it spans them all.
+
+        `background` is for a list that nobody waits for. Such lists, and a cache's first ones, take turns
+        page by page, so that many at once do not slow the server down. A page waits 20 s at most.
+        """
         query = {"labelSelector": label_query(labels), "fieldSelector": field_query(fields)}
-        found, _ = await self._list(kind, namespace, query, metadata_only, lambda raw: wire.decode(kind, raw))
+        found, _ = await self._list(
+            kind, namespace, query, metadata_only, partial(wire.decode, kind), background
+        )
         return found
 
     async def create(self, kind: Kind[T], body: object, *, dry_run: bool = False) -> T:
@@ -226,11 +229,11 @@ class Client:
         options = _delete_options(uid, resource_version, grace_period, dry_run)
         body = wire.encode({**options, "propagationPolicy": propagation})
         # An object that a finalizer holds comes back in the reply, which must not carry a Secret's data.
-        partial = (kind.api_version, kind.name) == ("v1", "Secret")
-        accept = f"{wire.METADATA},{JSON}" if partial else JSON
+        is_secret = (kind.api_version, kind.name) == ("v1", "Secret")
+        accept = f"{wire.METADATA},{JSON}" if is_secret else JSON
         reply = await self._call(kind, "DELETE", resource.path(key), None, body, accept=accept)
         if not dry_run:
-            await self._announce(Write(kind, _stored_as(resource, key), reply, partial, deleted=True))
+            await self._announce(Write(kind, _stored_as(resource, key), reply, is_secret, deleted=True))
 
     async def evict(
         self,
@@ -288,6 +291,7 @@ class Client:
         selectors: Mapping[str, str],
         metadata_only: bool,
         convert: Callable[[bytes], T],
+        background: bool,
     ) -> tuple[builtins.list[T], str]:
         """The converted objects and the snapshot's version. Only one page is held unconverted."""
         path = (await self.discovery.resource(kind)).collection_path(namespace)
@@ -296,7 +300,7 @@ class Client:
         found: builtins.list[T] = []
         while True:
             try:
-                async with self._turns.take() if self._turns else nullcontext():
+                async with self._turns.take() if background else nullcontext():
                     page = wire.parse(wire.Page, await self._call(kind, "GET", path, query, accept=accept))
             except Gone:
                 if not query.pop("continue", None):

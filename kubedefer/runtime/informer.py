@@ -98,8 +98,10 @@ class Informer:
     async def _list(self) -> None:
         scope = self.scope
         resource = await self._client.discovery.resource(scope.kind)
+        # All watches start together. One that keeps failing would only keep others from their turns.
+        first = not self.synced and not self.error
         entries, version = await self._client._list(
-            scope.kind, scope.namespace, scope.query, scope.metadata_only, scope.entry
+            scope.kind, scope.namespace, scope.query, scope.metadata_only, scope.entry, background=first
         )
         self.resource, self._version, self.error, self.synced = resource, version, None, True
         self.store.replace(entries, version_number(version))

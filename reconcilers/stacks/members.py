@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from kubedefer.api.members import BUILT_IN, CONFIG_MAPS, KINDS_CONFIG_MAP, STACK_LABEL, MemberKind
@@ -82,49 +81,49 @@ class Members:
 
     async def live(self, stack: Key) -> list[Member]:
         """The same from the server. It raises if a kind cannot be listed."""
-        members = await self.read(stack, list(self.table()), metadata_only=True)
+        members = await self._read(stack, list(self.table()), (), metadata_only=True)
         for member in members:
             slim(member.obj)
         return members
 
-    async def read(self, stack: Key, kinds: Sequence[MemberKind], *, metadata_only: bool) -> list[Member]:
-        """Live. It raises if a kind cannot be listed."""
+    async def whole(self, stack: Key, kinds: Sequence[MemberKind], *, background: bool) -> list[Member]:
+        """Live too. Most clusters lack most of the other projects' kinds, so those are not asked for one by one."""
+        views = {kind: self._views[kind.kind][0] for kind in kinds}
+        absent = [kind for kind, view in views.items() if view.synced and not view.served]
+        return await self._read(
+            stack, [kind for kind in kinds if kind not in absent], absent, background=background
+        )
+
+    async def _read(
+        self, stack: Key, kinds: Sequence[MemberKind], absent: Sequence[MemberKind], **options: bool
+    ) -> list[Member]:
+        """`absent` are further kinds, which are listed only if discovery has them after all."""
+        unserved = list(absent)
 
         async def labelled(kind: Kind[Json]) -> list[Json]:
             labels = {STACK_LABEL: stack.name}
             return await self._client.list(
-                kind, namespace=stack.namespace, labels=labels, metadata_only=metadata_only
+                kind, namespace=stack.namespace, labels=labels, fields=None, **options
             )
 
         async def of_kind(kind: MemberKind) -> list[Member]:
             try:
                 return [Member(kind, obj) for obj in await labelled(kind.kind)]
             except UnknownKind:
-                return await of_absent([kind])
+                unserved.append(kind)
+                return []
 
-        async def of_absent(absent: Sequence[MemberKind]) -> list[Member]:
-            """One reading of discovery tells whether any has come, or is served at another version."""
-            members = []
-            for kind, served in (await served_as(self._client, absent)).items():
-                with suppress(UnknownKind):
-                    members += [Member(kind, obj) for obj in await labelled(kind.kind)]
-                    continue
+        members = [member for found in await asyncio.gather(*map(of_kind, kinds)) for member in found]
+        for kind, served in (await served_as(self._client, unserved)).items():
+            try:
+                members += [Member(kind, obj) for obj in await labelled(kind.kind)]
+            except UnknownKind:
                 if await labelled(served):
                     raise UnknownKind(
                         f"{kind} has members, but is served as {served.version} and not {kind.version}: "
                         f"correct its version in the ConfigMap {KINDS_CONFIG_MAP}"
-                    )
-            return members
-
-        absent = [kind for kind in kinds if self._was_absent(kind)]
-        present = [kind for kind in kinds if kind not in absent]
-        found = await asyncio.gather(*map(of_kind, present), of_absent(absent))
-        return [member for members in found for member in members]
-
-    def _was_absent(self, kind: MemberKind) -> bool:
-        """At its watch's last try, a few seconds ago at most. Most clusters lack most of the other projects' kinds."""
-        view = self._views[kind.kind][0]
-        return view.synced and not view.served
+                    ) from None
+        return members
 
     def _learn(self, kinds: Iterable[MemberKind]) -> None:
         for kind in kinds:

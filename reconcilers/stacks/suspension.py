@@ -53,10 +53,11 @@ class Suspender:
             self._report(stack, status, None, Move("NotSuspended"))
             return Wait("")
         members: list[Member] = []
+        # Nobody waits for a look at a Stack that is as it should be, and a new leader takes one at each.
+        settled = bool(before and before.status == "True" and status.suspension == str(order))
         try:
-            members = await self._members.read(
-                key_of(stack), self._kinds(key_of(stack), cached), metadata_only=False
-            )
+            kinds = self._kinds(key_of(stack), cached)
+            members = await self._members.whole(key_of(stack), kinds, background=settled)
             running = await self._running(key_of(stack).namespace) if order == STOP else set()
             move = next_move(stack, members, running, now)
         except (Forbidden, UnknownKind) as error:
@@ -77,6 +78,9 @@ class Suspender:
                 move = self._ending(stack, [replies.get(id(each), each) for each in members], now) or move
             self._report(stack, status, order, move)
         if not move.under_way and before and before.reason != move.reason:
+            await self._ownership.write_status(
+                stack, status
+            )  # which fails if the Stack has changed meanwhile
             self._recorder.emit(stack, move.reason, move.message or _said(stack, order))
         return Wait(printable(move.message)[:1000], 0 if changed else _patience(stack, status, move, now))
 

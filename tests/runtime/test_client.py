@@ -3,6 +3,7 @@ import gc
 import json
 import time
 import weakref
+from functools import partial
 
 import pytest
 
@@ -252,21 +253,20 @@ async def test_a_stalled_request_times_out(proxy):
             await asyncio.wait_for(client.request("GET", "/version"), 30)
 
 
-async def test_lists_wait_for_their_turn_and_other_requests_do_not(proxy, client, key, monkeypatch):
-    monkeypatch.setattr("kubedefer.runtime.turns.LONGEST_TURN_SECONDS", 300)
-    await client.create(CONFIG_MAP, body(key))
-    async with Client.connect(proxy.kubeconfig, lists_at_once=1) as paced:
-        await paced.get(CONFIG_MAP, key)
-        proxy.refuse(429, times=1, matching="limit=", retry_after=20)  # the first keeps its turn meanwhile
-        first, second = (asyncio.create_task(paced.list(CONFIG_MAP, namespace=key.namespace)) for _ in "12")
-        await eventually_async(lambda: proxy.count("limit="))
-        await paced.get(CONFIG_MAP, key)
-        assert proxy.count("limit=") == 1
+async def test_background_lists_take_turns_and_hold_up_no_other(proxy, client, key, monkeypatch):
+    for limit in ("TURN", "WAIT"):
+        monkeypatch.setattr(f"kubedefer.runtime.turns.LONGEST_{limit}_SECONDS", 300)
+    made = await client.create(CONFIG_MAP, body(key))
+    async with Client.connect(proxy.kubeconfig, timeout=300) as proxied:
+        listed = partial(proxied.list, CONFIG_MAP, namespace=key.namespace)
+        await listed()
+        proxy.refuse(429, times=1, matching="limit=", retry_after=200)  # the first keeps its turn meanwhile
+        first, second = (asyncio.create_task(listed(background=True)) for _ in range(2))
+        await eventually_async(lambda: proxy.count("limit=") == 2)
+        assert await listed() == [made]
+        assert proxy.count("limit=") == 3
         first.cancel()
-        assert [each.key for each in await second] == [key]
-    with pytest.raises(ValueError, match="lists_at_once must be at least 1"):
-        async with Client.connect(proxy.kubeconfig, lists_at_once=0):
-            pass
+        assert await second == [made]
 
 
 async def test_a_refusal_does_not_keep_its_callers_objects_for_the_collector(client, key):

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from kubedefer.runtime.turns import LONGEST_TURN_SECONDS, Turns
+from kubedefer.runtime.turns import LONGEST_TURN_SECONDS, LONGEST_WAIT_SECONDS, Turns
 
 pytestmark = pytest.mark.looptime
 
@@ -22,17 +22,23 @@ async def beginnings(turns, *lengths):
 
 
 async def test_requests_take_their_turns_in_order():
-    assert await beginnings(Turns(2), 2, 1, 2, 1, 1) == [0, 0, 1, 2, 3]
+    assert await beginnings(Turns(), 2, 1, 2, 1) == [0, 2, 3, 5]
 
 
 async def test_a_request_that_hangs_gives_its_turn_up_and_only_once():
-    turns = Turns(1)
+    turns = Turns()
     assert await beginnings(turns, 30, 1, 1) == [0, LONGEST_TURN_SECONDS, LONGEST_TURN_SECONDS + 1]
     assert await beginnings(turns, 1, 1) == [0, 1]
 
 
+async def test_a_slow_servers_delays_do_not_add_up():
+    turns = Turns()
+    assert max(await beginnings(turns, *[1.5] * 70)) == LONGEST_WAIT_SECONDS
+    assert await beginnings(turns, 1, 1) == [0, 1]
+
+
 async def test_a_request_that_is_cancelled_in_its_turn_or_before_loses_none():
-    turns = Turns(1)
+    turns = Turns()
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(beginnings(turns, 2, 2, 2), 1)
     assert await beginnings(turns, 1, 1) == [0, 1]
