@@ -3,36 +3,31 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 import random
 import ssl
 import time
 from collections.abc import AsyncGenerator, Mapping
-from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import aiohttp
-from yarl import URL
 
 from kubedefer.runtime.credentials import Credential
 from kubedefer.runtime.deadlines import Deadlines, Limit
 from kubedefer.runtime.errors import (
     ApiError,
+    ConfigError,
     ServerError,
     TooManyRequests,
     TransportError,
     Unauthorized,
     error_from,
 )
+from kubedefer.runtime.exchange import FAILURES, Route
 from kubedefer.runtime.kubeconfig import Endpoint
 from kubedefer.runtime.proxies import proxy_for
 
 JSON = "application/json"
 RETRIES = 4  # about 1.5 s in all: enough for a blip, and a reconciler has its own backoff for an outage
-# The server sends up to 4,096 characters of warnings, each in a header. aiohttp's limits would fail the reply.
-_HEADER_LIMITS: dict[str, Any] = {"max_field_size": 32768}
-if "max_headers" in inspect.signature(aiohttp.ClientSession).parameters:  # older ones do not count them
-    _HEADER_LIMITS["max_headers"] = 8192
 
 
 class RateLimit:
@@ -53,29 +48,6 @@ class RateLimit:
             await asyncio.sleep(turn - now)
 
 
-async def _send_once(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """Stops aiohttp from repeating a DELETE or PUT by itself: the name may mean a new object by then."""
-    try:
-        return await send(request)
-    except aiohttp.ClientConnectorError:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise aiohttp.ClientConnectionError(str(error)) from error
-
-
-def _session(agent: str) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),  # so that no lease renewal waits for a free connection
-        timeout=aiohttp.ClientTimeout(total=None),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        # gzip costs both ends more than it saves in a cluster.
-        headers={"User-Agent": agent, "Accept-Encoding": "identity", "Accept": JSON},
-        **_HEADER_LIMITS,
-    )
-
-
 class Transport:
     def __init__(self, endpoint: Endpoint, agent: str, timeout: float, limit: RateLimit | None) -> None:
         self.endpoint = endpoint
@@ -84,11 +56,13 @@ class Transport:
         self._credential = Credential(expires=0)
         self._renewing = asyncio.Lock()
         self._tls: ssl.SSLContext | None = None
+        self._route: Route | None = None
         self._deadlines = Deadlines()
-        self._origin = urlsplit(endpoint.url)
+        self._agent = agent
         self._proxy = proxy_for(endpoint.url, endpoint.proxy)
-        # A connection's buffers never shrink. In one pool every quiet watch would in time inherit large ones.
-        self._requests, self._watches = _session(agent), _session(agent)
+        # No cap on connections, so that no lease renewal waits for a free one. A connection's buffers never
+        # shrink, so in one pool every quiet watch would in time inherit large ones.
+        self._requests, self._watches = aiohttp.TCPConnector(limit=0), aiohttp.TCPConnector(limit=0)
 
     async def close(self) -> None:
         await self._requests.close()
@@ -110,24 +84,24 @@ class Transport:
         """The body of a successful reply. `timeout` covers all attempts."""
         if self._limit and throttle:
             await self._limit.wait()
-        if time.time() >= self._credential.expires:
-            await self._authenticate()
+        await self._authenticate()
+        target, sent_as = _target(path, query), None if body is None else content_type
         clock = asyncio.get_running_loop().time
         timeout = timeout or self.timeout
         deadline = clock() + timeout
         attempt, renewed = 0, False
         while True:
-            credential = self._credential
+            credential, route = self._credential, self._route
+            assert route
             failure: ApiError | TransportError
             try:
                 with Limit(self._deadlines, deadline):
-                    async with self._send(
-                        self._requests, method, path, query, body, content_type, accept
-                    ) as response:
-                        reply = await response.read()
+                    response = await route.send(self._requests, method, target, accept, sent_as, body or b"")
+                    with response:
+                        reply = await response.content.read()
             except TimeoutError:
                 raise TransportError(f"{self.endpoint.url} did not answer within {timeout:g} s") from None
-            except (aiohttp.ClientError, OSError) as error:
+            except FAILURES as error:
                 failure = self._unreachable(error)
                 repeat = method == "GET" or isinstance(error, aiohttp.ClientConnectorError)  # never sent
                 repeat = repeat and not isinstance(error, aiohttp.ClientSSLError)
@@ -160,25 +134,24 @@ class Transport:
         self, path: str, query: Mapping[str, str], accept: str, silence: float
     ) -> AsyncGenerator[list[bytes], None]:
         """A streamed reply's lines, of any length, in the batches in which they arrive."""
-        await self._authenticate()
-        credential = self._credential
-        patience = aiohttp.ClientTimeout(total=None, connect=silence, sock_read=silence)
+        route = await self._authenticate()
+        credential, clock = self._credential, asyncio.get_running_loop().time
         try:
-            async with self._send(
-                self._watches, "GET", path, query, None, JSON, accept, timeout=patience
-            ) as response:
+            with Limit(self._deadlines, clock() + silence):
+                response = await route.send(self._watches, "GET", _target(path, query), accept)
+            with response:
                 if response.status >= 300:
-                    reply = await response.read()
+                    with Limit(self._deadlines, clock() + silence):
+                        reply = await response.content.read()
                     if response.status == 401:
                         await self._authenticate(refused=credential)
                     raise error_from(response.status, reply, response.headers.get("Retry-After"))
                 unfinished: list[bytes] = []
-                while chunk := await response.content.readany():
-                    if (
-                        not unfinished and chunk.find(b"\n") == len(chunk) - 1
-                    ):  # the usual, and `split` is slow
-                        yield [chunk[:-1]]
-                        continue
+                while True:
+                    with Limit(self._deadlines, clock() + silence):
+                        chunk = await response.content.readany()
+                    if not chunk:
+                        return
                     *complete, rest = chunk.split(b"\n")
                     if complete:
                         complete[0] = b"".join((*unfinished, complete[0]))
@@ -188,59 +161,32 @@ class Transport:
                         unfinished.append(rest)
         except TimeoutError:
             raise TransportError(f"{self.endpoint.url} was silent for {silence:g} s") from None
-        except (aiohttp.ClientError, OSError) as error:
+        except FAILURES as error:
             raise self._unreachable(error) from error
 
-    def _send(
-        self,
-        session: aiohttp.ClientSession,
-        method: str,
-        path: str,
-        query: Mapping[str, str] | None,
-        body: bytes | None,
-        content_type: str,
-        accept: str,
-        **options: Any,
-    ) -> aiohttp.client._RequestContextManager:
-        origin = self._origin  # it has a path behind some gateways
-        url = URL.build(
-            scheme=origin.scheme,
-            authority=origin.netloc,
-            path=origin.path + path,
-            query_string=urlencode(query) if query else "",
-            encoded=True,
-        )
-        headers = [*self.endpoint.impersonation]  # not among the session's, which a proxy is sent too
-        if accept != JSON:
-            headers.append(("Accept", accept))
-        if body is not None:
-            headers.append(("Content-Type", content_type))
-        if self._credential.authorization:
-            headers.append(("Authorization", self._credential.authorization))
-        if method in ("DELETE", "PUT"):
-            options["middlewares"] = (_send_once,)
-        return session.request(
-            method,
-            url,
-            data=body,
-            headers=headers,
-            ssl=self._tls or True,
-            server_hostname=self.endpoint.server_name,
-            proxy=self._proxy,
-            allow_redirects=False,
-            **options,
-        )
-
-    async def _authenticate(self, refused: Credential | None = None) -> None:
+    async def _authenticate(self, refused: Credential | None = None) -> Route:
+        """The route, with a credential that has neither expired nor been `refused`."""
         stale = self._credential
-        if stale is not refused and time.time() < stale.expires:
-            return
-        async with self._renewing:
-            if self._credential is stale:  # nobody renewed it while we waited
-                fresh = await self.endpoint.credentials()
-                if self._tls is None or fresh.certificate != stale.certificate:
-                    self._tls = self.endpoint.tls(fresh.certificate)
-                self._credential = fresh
+        if stale is refused or time.time() >= stale.expires:
+            async with self._renewing:
+                if self._credential is stale:  # nobody renewed it while we waited
+                    self._use(await self.endpoint.credentials())
+        assert self._route
+        return self._route
+
+    def _use(self, fresh: Credential) -> None:
+        endpoint = self.endpoint
+        if self._tls is None or fresh.certificate != self._credential.certificate:
+            self._tls = endpoint.tls(fresh.certificate)
+        headers = [("User-Agent", self._agent), *endpoint.impersonation]
+        headers += [("Authorization", fresh.authorization)] if fresh.authorization else []
+        try:
+            self._route = Route(
+                endpoint.url, headers, tls=self._tls, server_name=endpoint.server_name, proxy=self._proxy
+            )
+        except ValueError:  # its text may have the proxy's password
+            raise ConfigError(f"cannot reach {endpoint.url}: that or its proxy's URL is not valid") from None
+        self._credential = fresh
 
     def _unreachable(self, error: Exception) -> TransportError:
         if isinstance(error, aiohttp.ClientHttpProxyError):  # its own text has the proxy's password
@@ -248,3 +194,7 @@ class Transport:
         else:
             why = str(error) or type(error).__name__
         return TransportError(f"cannot reach {self.endpoint.url}: {why}")
+
+
+def _target(path: str, query: Mapping[str, str] | None) -> str:
+    return f"{path}?{urlencode(query)}" if query else path

@@ -27,8 +27,9 @@ print(json.dumps({"status": {**status, "expirationTimestamp": sys.argv[2]}}))
 async def server():
     async def echo(request):
         status = 401 if request.headers.get("Authorization") in server.revoked else 200
-        headers = {name: request.headers.getall(name) for name in request.headers}
-        return web.json_response(headers | {"target": request.raw_path}, status=status)
+        return web.json_response(
+            {name: request.headers.getall(name) for name in request.headers}, status=status
+        )
 
     async with RawTestServer(echo, host="127.0.0.1") as server:
         server.revoked = set()
@@ -106,13 +107,6 @@ async def test_a_kubeconfigs_impersonation_is_sent(server, tmp_path):
     async with Client.connect(write(tmp_path / "config", server.make_url(""), **user)) as client:
         assert (await sent(client, "Impersonate-User"), client.namespace) == ("ada", "team")
         assert await sent(client, "Impersonate-Group") == "dev, ops"
-
-
-async def test_a_server_behind_a_gateway_keeps_its_path(server, tmp_path):
-    async with Client.connect(write(tmp_path / "config", server.make_url("/k8s/c-1/"), token="t")) as client:
-        reply = json.loads(await client.request("GET", "/a%20b", query={"q": "x y&z"}))
-    assert reply["target"] == "/k8s/c-1/a%20b?q=x+y%26z"
-    assert (reply["Accept"], reply["Accept-Encoding"]) == (["*/*"], ["identity"])
 
 
 async def test_a_pod_uses_its_service_account_and_follows_the_token(tmp_path, monkeypatch):

@@ -1,0 +1,129 @@
+"""One HTTP request and its reply, on aiohttp's connections and parser.
+
+Its `ClientSession` is left out. That works each URL and header out anew, which was a fifth of the CPU time of
+a reconcile that writes once. It also repeats a DELETE by itself, when the name may mean a new object.
+"""
+
+from __future__ import annotations
+
+import inspect
+import re
+import ssl
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+from aiohttp.connector import Connection
+from aiohttp.http import HttpProcessingError
+from yarl import URL
+
+FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
+"""What sending and reading can raise."""
+
+# The server sends up to 4,096 characters of warnings, each in a header. aiohttp's limits would fail the reply.
+_READING: dict[str, Any] = {"read_until_eof": True, "max_field_size": 32768}
+if "max_headers" in inspect.signature(aiohttp.ClientSession).parameters:  # older ones do not count them
+    _READING["max_headers"] = 8192
+_NO_TIMEOUT = aiohttp.ClientTimeout()
+_REQUEST_LINE = re.compile(r"[A-Z]+ [^\x00-\x20\x7f]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+def _lines(headers: Iterable[tuple[str, str]]) -> str:
+    for name, value in (headers := list(headers)):
+        if _CONTROL.search(name + value):
+            raise ValueError(f"the header {name!r} cannot be sent: it has a control character")
+    return "".join(f"{name}: {value}\r\n" for name, value in headers)
+
+
+@lru_cache(maxsize=32)
+def _media_lines(accept: str, content_type: str | None) -> str:
+    return _lines([("Accept", accept), *([("Content-Type", content_type)] if content_type else [])])
+
+
+class Route:
+    """How a server is reached, and the headers that every request to it has."""
+
+    def __init__(
+        self,
+        url: str,
+        headers: Iterable[tuple[str, str]],
+        *,
+        tls: ssl.SSLContext,
+        server_name: str | None,
+        proxy: str | None,
+    ) -> None:
+        self._model = aiohttp.ClientRequest(
+            "GET",
+            URL(url, encoded=True),
+            headers=headers,
+            skip_auto_headers=("Accept", "Accept-Encoding"),  # gzip costs both ends more than it saves
+            ssl=tls,
+            server_hostname=server_name,
+            proxy=URL(proxy) if proxy else None,
+        )
+        self._prefix = urlsplit(url).path  # some gateways have one
+        if proxy and not self._model.is_ssl():  # there is no tunnel, so the proxy must be told where to go
+            self._prefix = f"http://{self._model.headers['Host']}{self._prefix}"
+
+    @cached_property
+    def _fixed_lines(self) -> str:
+        """Only once connected: that adds the credentials for a proxy with no tunnel."""
+        return _lines(self._model.headers.items())
+
+    async def send(
+        self,
+        pool: aiohttp.BaseConnector,
+        method: str,
+        target: str,
+        accept: str,
+        content_type: str | None = None,
+        body: bytes = b"",
+    ) -> Reply:
+        """Sends it once. Returns when the reply's head has come: use that in a `with`."""
+        if not _REQUEST_LINE.fullmatch(line := f"{method} {self._prefix}{target}"):
+            raise ValueError(f"{line!r} is not a method and a quoted path")
+        own_lines = _media_lines(accept, content_type)
+        if body or method not in ("GET", "HEAD"):
+            own_lines += f"Content-Length: {len(body)}\r\n"
+        connection = await pool.connect(self._model, [], _NO_TIMEOUT)
+        try:
+            protocol = connection.protocol
+            assert protocol is not None
+            protocol.set_response_params(skip_payload=method == "HEAD", **_READING)
+            if protocol.transport and not connection.closed:  # else reading says why it is closed
+                protocol.transport.write(
+                    f"{line} HTTP/1.1\r\n{self._fixed_lines}{own_lines}\r\n".encode() + body
+                )
+            head, content = await protocol.read()
+            while 100 <= head.code < 200 and head.code != 101:  # an interim reply
+                head, content = await protocol.read()
+        except BaseException:
+            connection.close()
+            raise
+        return Reply(connection, head, content)
+
+
+class Reply:
+    __slots__ = ("_connection", "content", "headers", "status")
+
+    def __init__(
+        self, connection: Connection, head: aiohttp.http.RawResponseMessage, content: aiohttp.StreamReader
+    ) -> None:
+        self._connection, self.status, self.headers, self.content = (
+            connection,
+            head.code,
+            head.headers,
+            content,
+        )
+
+    def __enter__(self) -> Reply:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.content.at_eof():
+            self._connection.release()
+        else:  # the rest would be taken for the next reply
+            self._connection.close()

@@ -1,0 +1,201 @@
+"""The client's HTTP, against servers on loopback that say exactly what a test gives them."""
+
+import asyncio
+import base64
+import contextlib
+import gzip
+import json
+import re
+import ssl
+
+import pytest
+
+from kubedefer.certs import self_signed
+from kubedefer.runtime import Client, ConfigError, TransportError
+
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+ZIPPED = gzip.compress(b"ok")
+
+
+@contextlib.asynccontextmanager
+async def listening(handle):
+    """Gives the port. Its connections end with it."""
+    tasks = []
+
+    async def serve(reader, writer):
+        tasks.append(asyncio.current_task())
+        with contextlib.closing(writer), contextlib.suppress(EOFError, OSError, asyncio.CancelledError):
+            await handle(reader, writer)
+
+    server = await asyncio.start_server(serve, "127.0.0.1", 0)
+    try:
+        yield server.sockets[0].getsockname()[1]
+    finally:
+        server.close()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks)
+
+
+class Script:
+    """Answers each request with the next reply. It hangs up after one that ends in HANG_UP."""
+
+    HANG_UP = b"<hang up>"
+
+    def __init__(self, *replies):
+        self.replies, self.heard, self.connections = list(replies), [], 0
+
+    async def __call__(self, reader, writer):
+        self.connections += 1
+        while True:
+            head = await reader.readuntil(b"\r\n\r\n")
+            length = re.search(rb"Content-Length: (\d+)", head)
+            self.heard.append(head + await reader.readexactly(int(length[1]) if length else 0))
+            reply = self.replies.pop(0)
+            writer.write(reply.removesuffix(self.HANG_UP))
+            if reply.endswith(self.HANG_UP):
+                return
+
+
+@pytest.fixture
+def connect(tmp_path):
+    def connect(url, token="t0ken", **cluster):
+        config = {
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
+            "clusters": [{"name": "k", "cluster": {"server": url, **cluster}}],
+            "users": [{"name": "u", "user": {"token": token}}],
+        }
+        (tmp_path / "config").write_text(json.dumps(config))
+        return Client.connect(tmp_path / "config")
+
+    return connect
+
+
+@pytest.fixture
+def talk(connect):
+    @contextlib.asynccontextmanager
+    async def talk(script, **options):
+        async with listening(script) as port, connect(f"http://127.0.0.1:{port}", **options) as client:
+            yield client
+
+    return talk
+
+
+async def test_a_request_is_sent_whole_under_its_gateways_path_and_its_connection_is_used_again(connect):
+    script = Script(OK, OK, OK)
+    async with listening(script) as port, connect(f"http://127.0.0.1:{port}/k8s/c-1/") as client:
+        await client.request("PATCH", "/a%20b", query={"q": "x y&z"}, body={"é": 1}, accept="text/plain")
+        await client.request("POST", "/")
+        await client.request("GET", "/")
+    fixed = f"Host: 127.0.0.1:{port}\r\nUser-Agent: kubedefer\r\nAuthorization: Bearer t0ken\r\n"
+    assert [each.decode() for each in script.heard] == [
+        f"PATCH /k8s/c-1/a%20b?q=x+y%26z HTTP/1.1\r\n{fixed}Accept: text/plain\r\n"
+        'Content-Type: application/json\r\nContent-Length: 8\r\n\r\n{"é":1}',
+        f"POST /k8s/c-1/ HTTP/1.1\r\n{fixed}Accept: */*\r\nContent-Length: 0\r\n\r\n",
+        f"GET /k8s/c-1/ HTTP/1.1\r\n{fixed}Accept: */*\r\n\r\n",
+    ]
+    assert script.connections == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "connections"),
+    [
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n0\r\n\r\n", 1),
+        (b"HTTP/1.1 100 Continue\r\n\r\n" + OK, 1),
+        (
+            b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%b"
+            % (len(ZIPPED), ZIPPED),
+            1,
+        ),
+        (OK.replace(b"\r\n", b"\r\n" + b'Warning: 299 - "w"\r\n' * 300, 1), 1),
+        (OK.replace(b"\r\n", b"\r\nConnection: close\r\n", 1), 2),
+        (b"HTTP/1.0 200 OK\r\n\r\nok" + Script.HANG_UP, 2),
+    ],
+    ids=["chunked", "interim", "gzip", "many warnings", "last", "until the end"],
+)
+async def test_each_form_of_reply_is_read_and_leaves_the_next_its_own(talk, reply, connections):
+    script = Script(reply, OK.replace(b"ok", b"2d"))
+    async with talk(script) as client:
+        assert [await client.request("POST", "/"), await client.request("POST", "/")] == [b"ok", b"2d"]
+    assert script.connections == connections
+
+
+async def test_the_reply_to_a_head_has_no_body(talk):
+    async with talk(Script(OK.removesuffix(b"ok"), OK)) as client:
+        assert [await client.request("HEAD", "/"), await client.request("POST", "/")] == [b"", b"ok"]
+
+
+@pytest.mark.parametrize("method", ["DELETE", "PUT", "PATCH"])
+@pytest.mark.parametrize(
+    "reply",
+    [Script.HANG_UP, OK[:-1] + Script.HANG_UP, b"SSH-2.0\r\n\r\n", OK[:-1], b""],
+    ids=["none", "cut", "not HTTP", "stalled", "silent"],
+)
+async def test_a_write_with_a_broken_reply_is_not_repeated_and_spoils_no_other(talk, method, reply):
+    script = Script(OK, reply, OK.replace(b"ok", b"3d"))
+    async with talk(script) as client:
+        await client.request(
+            "GET", "/"
+        )  # aiohttp's session would repeat on a connection that was used before
+        waits = reply in (OK[:-1], b"")
+        with pytest.raises(TransportError, match="did not answer" if waits else "cannot reach"):
+            await client.request(method, "/", timeout=0.2 if waits else None)
+        assert await client.request("POST", "/") == b"3d"
+    assert [each.split()[0].decode() for each in script.heard] == ["GET", method, "POST"]
+
+
+@pytest.mark.parametrize("place", ["method", "accept", "content_type", "token"])
+async def test_no_text_can_add_a_line_to_a_request(talk, place):
+    script, texts = Script(OK), {"method": "POST", "accept": "a/b", "content_type": "a/b", "token": "t"}
+    texts[place] += "\r\nImpersonate-User: root"
+    async with talk(script, token=texts.pop("token")) as client:
+        with pytest.raises(ValueError, match=r"control character|not a method") as refused:
+            await client.request(texts.pop("method"), "/", body={}, **texts)
+    assert not script.heard
+    assert place != "token" or "root" not in str(refused.value)
+
+
+async def test_a_proxy_with_no_tunnel_is_told_the_whole_url_and_its_credentials(connect):
+    script = Script(OK, OK)
+    async with listening(script) as port, listening(Script()) as unused:
+        proxy = {"proxy-url": f"http://ada:pw@127.0.0.1:{port}"}
+        async with connect(f"http://127.0.0.1:{unused}/p", **proxy) as client:
+            assert [await client.request("GET", "/a") for _ in range(2)] == [b"ok", b"ok"]
+    for heard in script.heard:
+        assert heard.startswith(b"GET http://127.0.0.1:%d/p/a HTTP/1.1\r\n" % unused)
+        assert b"Proxy-Authorization: Basic " + base64.b64encode(b"ada:pw") in heard
+
+
+async def test_a_tunnel_keeps_each_sides_credentials_from_the_other(connect, tmp_path):
+    pair, script, asked = self_signed(), Script(OK, OK), []
+    (tmp_path / "pair").write_bytes(pair.certificate + pair.key)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "pair")
+
+    async def tunnel(reader, writer):
+        asked.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await writer.start_tls(tls)
+        await script(reader, writer)
+
+    async with listening(tunnel) as port, listening(Script()) as unused:
+        cluster = {
+            "proxy-url": f"http://ada:pw@127.0.0.1:{port}",
+            "certificate-authority-data": base64.b64encode(pair.ca).decode(),
+        }
+        async with connect(f"https://127.0.0.1:{unused}", **cluster) as client:
+            assert [await client.request("GET", "/a") for _ in range(2)] == [b"ok", b"ok"]
+    [head] = asked
+    assert b"Proxy-Authorization" in head and b"t0ken" not in head
+    for heard in script.heard:
+        assert heard.startswith(b"GET /a ") and b"t0ken" in heard and b"Proxy" not in heard
+
+
+async def test_a_proxy_url_that_is_none_is_refused_without_its_password(connect):
+    async with listening(Script()) as unused:
+        proxy = {"proxy-url": "http://ada:hunter2@127.0.0.1:port"}
+        async with connect(f"http://127.0.0.1:{unused}", **proxy) as client:
+            with pytest.raises(ConfigError, match="proxy's URL is not valid") as refused:
+                await client.request("GET", "/")
+    assert "hunter2" not in str(refused.value)
