@@ -30,8 +30,6 @@ Predicate: TypeAlias = Callable[[Change[T]], bool]
 
 REPLAY_BATCH = 200
 """Objects looked at without a pause, at the start: a large cache must not cost a new leader its lease."""
-SLICE_SECONDS = 0.005
-"""CPU time after which a worker pauses: reconciles that never wait must not starve the lease and the webhooks."""
 
 
 class Controller(Generic[T]):
@@ -61,7 +59,6 @@ class Controller(Generic[T]):
         self._departed = Departed()
         self._sources: list[tuple[View[Any], Listener]] = []
         self._working = False
-        self._pause_at = 0.0
         self._listen(view, self._primary_changed)
 
     def owns(self, view: View[U], *, predicate: Predicate[U] | None = None, any_owner: bool = False) -> Self:
@@ -167,9 +164,7 @@ class Controller(Generic[T]):
             self._metrics.time.observe(time.perf_counter() - began)
             self._metrics.reconciles[outcome] += 1
             self._queue.done(key)
-            if time.thread_time() >= self._pause_at:
-                await asyncio.sleep(0)
-                self._pause_at = time.thread_time() + SLICE_SECONDS
+            await asyncio.sleep(0)  # reconciles that never wait must not starve the lease and the webhooks
 
     async def _attempt(self, key: Key, now: float) -> str:
         departed = self._departed.of(key)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import inspect
 import re
 import ssl
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,8 +19,10 @@ from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
-FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
-"""What sending and reading can raise."""
+from kubedefer.runtime.errors import ConfigError
+
+FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, RuntimeError)
+"""What sending and reading can raise. The last is aiohttp's for a body whose connection it has closed itself."""
 
 # The server sends up to 4,096 characters of warnings, each in a header. aiohttp's limits would fail the reply.
 _READING: dict[str, Any] = {"read_until_eof": True, "max_field_size": 32768}
@@ -32,10 +34,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def _lines(headers: Iterable[tuple[str, str]]) -> str:
-    for name, value in (headers := list(headers)):
+    lines = ""
+    for name, value in headers:
         if _CONTROL.search(name + value):
             raise ValueError(f"the header {name!r} cannot be sent: it has a control character")
-    return "".join(f"{name}: {value}\r\n" for name, value in headers)
+        lines += f"{name}: {value}\r\n"
+    return lines
 
 
 @lru_cache(maxsize=32)
@@ -49,21 +53,39 @@ class Route:
     def __init__(
         self,
         url: str,
-        headers: Iterable[tuple[str, str]],
+        headers: Sequence[tuple[str, str]],
         *,
         tls: ssl.SSLContext,
         server_name: str | None,
         proxy: str | None,
     ) -> None:
-        self._model = aiohttp.ClientRequest(
-            "GET",
-            URL(url, encoded=True),
-            headers=headers,
-            skip_auto_headers=("Accept", "Accept-Encoding"),  # gzip costs both ends more than it saves
-            ssl=tls,
-            server_hostname=server_name,
-            proxy=URL(proxy) if proxy else None,
-        )
+        """Raises `ConfigError`, whose text has no password or token."""
+        try:
+            server, through = URL(url, encoded=True), URL(proxy) if proxy else None
+            has_user = server.raw_user is not None or server.raw_password is not None
+            self._model = aiohttp.ClientRequest(
+                "GET",
+                server,
+                headers=headers,
+                skip_auto_headers=("Accept", "Accept-Encoding"),  # gzip costs both ends more than it saves
+                ssl=tls,
+                server_hostname=server_name,
+                proxy=through,
+            )
+        except ValueError:
+            raise ConfigError(
+                "the server's or its proxy's URL is not valid: correct it in the kubeconfig"
+            ) from None
+        if server.scheme not in ("http", "https"):  # the connector would take it for plain HTTP
+            raise ConfigError(f"the server's URL starts with {server.scheme!r}: write https://")
+        if has_user and "Authorization" in dict(headers):
+            raise ConfigError(
+                "the server's URL has a user, and so has the kubeconfig: take it out of the URL"
+            )
+        try:
+            _lines(headers)
+        except ValueError as error:
+            raise ConfigError(f"{error}: correct the credentials") from None
         self._prefix = urlsplit(url).path  # some gateways have one
         if proxy and not self._model.is_ssl():  # there is no tunnel, so the proxy must be told where to go
             self._prefix = f"http://{self._model.headers['Host']}{self._prefix}"
@@ -82,12 +104,25 @@ class Route:
         content_type: str | None = None,
         body: bytes = b"",
     ) -> Reply:
-        """Sends it once. Returns when the reply's head has come: use that in a `with`."""
+        """Returns when the reply's head has come: use that in a `with`.
+
+        A GET is sent a second time if its connection breaks first, as an idle one may have long ago.
+        """
         if not _REQUEST_LINE.fullmatch(line := f"{method} {self._prefix}{target}"):
             raise ValueError(f"{line!r} is not a method and a quoted path")
         own_lines = _media_lines(accept, content_type)
         if body or method not in ("GET", "HEAD"):
             own_lines += f"Content-Length: {len(body)}\r\n"
+        try:
+            return await self._exchange(pool, method, line, own_lines, body)
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
+            if method != "GET" or isinstance(error, aiohttp.ClientConnectorError):
+                raise
+        return await self._exchange(pool, method, line, own_lines, body)
+
+    async def _exchange(
+        self, pool: aiohttp.BaseConnector, method: str, line: str, own_lines: str, body: bytes
+    ) -> Reply:
         connection = await pool.connect(self._model, [], _NO_TIMEOUT)
         try:
             protocol = connection.protocol

@@ -15,7 +15,6 @@ from kubedefer.runtime.credentials import Credential
 from kubedefer.runtime.deadlines import Deadlines, Limit
 from kubedefer.runtime.errors import (
     ApiError,
-    ConfigError,
     ServerError,
     TooManyRequests,
     TransportError,
@@ -180,12 +179,9 @@ class Transport:
             self._tls = endpoint.tls(fresh.certificate)
         headers = [("User-Agent", self._agent), *endpoint.impersonation]
         headers += [("Authorization", fresh.authorization)] if fresh.authorization else []
-        try:
-            self._route = Route(
-                endpoint.url, headers, tls=self._tls, server_name=endpoint.server_name, proxy=self._proxy
-            )
-        except ValueError:  # its text may have the proxy's password
-            raise ConfigError(f"cannot reach {endpoint.url}: that or its proxy's URL is not valid") from None
+        self._route = Route(
+            endpoint.url, headers, tls=self._tls, server_name=endpoint.server_name, proxy=self._proxy
+        )
         self._credential = fresh
 
     def _unreachable(self, error: Exception) -> TransportError:

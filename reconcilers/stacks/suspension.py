@@ -55,6 +55,7 @@ class Suspender:
         members: list[Member] = []
         # Nobody waits for a look at a Stack that is as it should be, and a new leader takes one at each.
         settled = bool(before and before.status == "True" and status.suspension == str(order))
+        settled = settled and not is_deleted(stack)
         try:
             kinds = self._kinds(key_of(stack), cached)
             members = await self._members.whole(key_of(stack), kinds, background=settled)

@@ -210,3 +210,18 @@ async def test_the_first_look_at_a_full_cache_leaves_turns_for_other_work(
     async with manager.running():
         await eventually_async(lambda: calls.keys() == set("abcd"))
     assert order == ["a", "b", "other work", "c", "d"]
+
+
+async def test_reconciles_that_never_wait_leave_a_turn_for_other_work_after_each(manager, view, namespace):
+    loop, trace = asyncio.get_running_loop(), []
+
+    async def reconcile(request):
+        trace.append("reconcile")
+        loop.call_soon(trace.append, "other work")
+
+    controller = manager.controller("busy", view, reconcile, workers=1, predicate=lambda _: False)
+    for number in range(20):
+        controller.enqueue(Key(namespace, str(number)))
+    async with manager.running():
+        await eventually_async(lambda: len(trace) == 40)
+    assert trace == ["reconcile", "other work"] * 20

@@ -145,15 +145,42 @@ async def test_a_write_with_a_broken_reply_is_not_repeated_and_spoils_no_other(t
     assert [each.split()[0].decode() for each in script.heard] == ["GET", method, "POST"]
 
 
-@pytest.mark.parametrize("place", ["method", "accept", "content_type", "token"])
+async def test_a_read_on_a_connection_that_has_died_is_repeated_at_once(talk):
+    script = Script(OK, Script.HANG_UP, OK)
+    async with talk(script) as client:
+        for _ in range(2):
+            assert await client._transport.request("GET", "/", accept="*/*", retries=0) == b"ok"
+
+
+async def test_a_stream_that_is_garbled_while_its_reader_is_busy_is_a_transport_error(talk):
+    read, garbled = asyncio.Event(), asyncio.Event()
+
+    async def stream(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\na\n\r\n")
+        await read.wait()
+        writer.write(b"no size\r\n")
+        with contextlib.suppress(OSError):
+            await reader.read()  # until the client hangs up
+        garbled.set()
+
+    async with talk(stream) as client:
+        lines = client._transport.lines("/", {}, "*/*", 60)
+        assert await anext(lines) == [b"a"]
+        read.set()
+        await garbled.wait()
+        with pytest.raises(TransportError, match="cannot reach"):
+            await anext(lines)
+
+
+@pytest.mark.parametrize("place", ["method", "accept", "content_type"])
 async def test_no_text_can_add_a_line_to_a_request(talk, place):
-    script, texts = Script(OK), {"method": "POST", "accept": "a/b", "content_type": "a/b", "token": "t"}
+    script, texts = Script(OK), {"method": "POST", "accept": "a/b", "content_type": "a/b"}
     texts[place] += "\r\nImpersonate-User: root"
-    async with talk(script, token=texts.pop("token")) as client:
-        with pytest.raises(ValueError, match=r"control character|not a method") as refused:
+    async with talk(script) as client:
+        with pytest.raises(ValueError, match=r"control character|not a method"):
             await client.request(texts.pop("method"), "/", body={}, **texts)
     assert not script.heard
-    assert place != "token" or "root" not in str(refused.value)
 
 
 async def test_a_proxy_with_no_tunnel_is_told_the_whole_url_and_its_credentials(connect):
@@ -192,10 +219,19 @@ async def test_a_tunnel_keeps_each_sides_credentials_from_the_other(connect, tmp
         assert heard.startswith(b"GET /a ") and b"t0ken" in heard and b"Proxy" not in heard
 
 
-async def test_a_proxy_url_that_is_none_is_refused_without_its_password(connect):
-    async with listening(Script()) as unused:
-        proxy = {"proxy-url": "http://ada:hunter2@127.0.0.1:port"}
-        async with connect(f"http://127.0.0.1:{unused}", **proxy) as client:
-            with pytest.raises(ConfigError, match="proxy's URL is not valid") as refused:
-                await client.request("GET", "/")
-    assert "hunter2" not in str(refused.value)
+@pytest.mark.parametrize(
+    ("start", "options", "cure"),
+    [
+        ("htps://", {}, "write https://"),
+        ("ws://", {}, "write https://"),
+        ("http://ada:hunter2@", {}, "take it out of the URL"),
+        ("http://", {"token": "hunter2\r\nImpersonate-User: root"}, "correct the credentials"),
+        ("http://", {"proxy-url": "http://ada:hunter2@127.0.0.1:port"}, "correct it in the kubeconfig"),
+    ],
+)
+async def test_a_route_that_is_wrong_is_refused_with_nothing_sent_or_shown(connect, start, options, cure):
+    script = Script(OK)
+    async with listening(script) as port, connect(f"{start}127.0.0.1:{port}", **options) as client:
+        with pytest.raises(ConfigError, match=cure) as refused:
+            await client.request("GET", "/")
+    assert not script.connections and "hunter2" not in str(refused.value)
