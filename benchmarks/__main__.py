@@ -42,7 +42,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=_positive, default=9, help="admission runs of each contender")
     parser.add_argument("--seconds", type=_positive, default=2, help="length of an admission run")
     parser.add_argument("--pods", type=_positive, default=5000, help="pods to reconcile")
-    parser.add_argument("--passes", type=_positive, default=2, help="reconcile runs of ours and the floor")
+    parser.add_argument("--passes", type=_positive, default=4, help="reconcile runs of ours and the floor")
     parser.add_argument("--output", type=Path, default=results.PATH, help="the file to merge figures into")
     return parser.parse_args()
 
