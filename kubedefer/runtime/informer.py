@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import random
 import re
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 
 import msgspec
@@ -31,6 +33,8 @@ log = logging.getLogger(__name__)
 
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 5  # also how soon an optional watch notices that its CRD has arrived
+GATHER_SECONDS = 0.025
+BACKLOG_BYTES = 100_000  # a little less than aiohttp holds for a reader that pauses
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -39,6 +43,20 @@ class _Event(msgspec.Struct, gc=False):
 
 
 _OPENING = re.compile(rb'\{"type":"(ADDED|MODIFIED|DELETED)","object":')
+
+
+async def gathered(batches: AsyncIterator[list[bytes]]) -> AsyncGenerator[list[bytes], None]:
+    """Lets a steady trickle gather between reads, since events cost less together than one by one.
+
+    An event after a quiet spell is not held back, and neither is a backlog.
+    """
+    clock, ready = asyncio.get_running_loop().time, -math.inf
+    async for lines in batches:
+        is_trickle = clock() - ready < GATHER_SECONDS and sum(map(len, lines)) < BACKLOG_BYTES
+        yield lines
+        if is_trickle:
+            await asyncio.sleep(GATHER_SECONDS)
+        ready = clock()
 
 
 def read_event(line: bytes) -> tuple[str, bytes, Head]:
@@ -121,7 +139,8 @@ class Informer:
         }
         path = resource.collection_path(scope.namespace)
         accept = wire.METADATA if scope.metadata_only else JSON
-        async with aclosing(self._client._transport.lines(path, query, accept, self._silence)) as batches:
+        stream = self._client._transport.lines(path, query, accept, self._silence)
+        async with aclosing(stream), aclosing(gathered(stream)) as batches:
             async for lines in batches:
                 for line in lines:
                     self._apply(*read_event(line))
