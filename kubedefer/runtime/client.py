@@ -327,7 +327,7 @@ class Client:
     ) -> T:
         resource = await self.discovery.resource(kind)
         path = resource.path(key, subresource)
-        query = self._options(dry_run) | query if query else self._options(dry_run)
+        query = self._options(dry_run) | (query or {})
         accept = wire.METADATA if metadata_only else JSON
         data = wire.encode_as_yaml(body) if content_type == _APPLY else wire.encode(body)
         reply = await self._call(kind, "PATCH", path, query, data, content_type, accept)

@@ -188,9 +188,8 @@ class Controller(Generic[T]):
             self._queue.retry(key)
             return "requeue"
         except (Exception, asyncio.CancelledError) as error:
-            if (
-                limit.task.cancelling()
-            ):  # else a CancelledError is merely that of something the function awaited
+            # Otherwise a CancelledError is merely that of something the function awaited.
+            if limit.task.cancelling():
                 raise
             if limit.expired:
                 log.error("reconcile took more than %g s, and will be repeated", self._timeout)

@@ -147,12 +147,8 @@ class Reply:
     def __init__(
         self, connection: Connection, head: aiohttp.http.RawResponseMessage, content: aiohttp.StreamReader
     ) -> None:
-        self._connection, self.status, self.headers, self.content = (
-            connection,
-            head.code,
-            head.headers,
-            content,
-        )
+        self._connection = connection
+        self.status, self.headers, self.content = head.code, head.headers, content
 
     def __enter__(self) -> Reply:
         return self

@@ -4,13 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import math
 import random
-import re
-from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-
-import msgspec
 
 from kubedefer.runtime import wire
 from kubedefer.runtime.client import Client
@@ -23,55 +18,16 @@ from kubedefer.runtime.errors import (
     KubeError,
     NotFound,
     UnknownKind,
-    error_from,
 )
 from kubedefer.runtime.scope import Head, Scope, version_number
 from kubedefer.runtime.store import Store
 from kubedefer.runtime.transport import JSON
+from kubedefer.runtime.watch_stream import gathered, read_event
 
 log = logging.getLogger(__name__)
 
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 5  # also how soon an optional watch notices that its CRD has arrived
-GATHER_SECONDS = 0.025
-BACKLOG_BYTES = 100_000  # a little less than aiohttp holds for a reader that pauses
-
-
-class _Event(msgspec.Struct, gc=False):
-    type: str
-    object: msgspec.Raw
-
-
-_OPENING = re.compile(rb'\{"type":"(ADDED|MODIFIED|DELETED)","object":')
-
-
-async def gathered(batches: AsyncIterator[list[bytes]]) -> AsyncGenerator[list[bytes], None]:
-    """Lets a steady trickle gather between reads, since events cost less together than one by one.
-
-    An event after a quiet spell is not held back, and neither is a backlog.
-    """
-    clock, ready = asyncio.get_running_loop().time, -math.inf
-    async for lines in batches:
-        is_trickle = clock() - ready < GATHER_SECONDS and sum(map(len, lines)) < BACKLOG_BYTES
-        yield lines
-        if is_trickle:
-            await asyncio.sleep(GATHER_SECONDS)
-        ready = clock()
-
-
-def read_event(line: bytes) -> tuple[str, bytes, Head]:
-    """An event's type, its object and that one's head. A line of the usual form is scanned only once."""
-    if opening := _OPENING.match(line):
-        raw = line[opening.end() : -1]
-        try:
-            return opening[1].decode(), raw, wire.parse(Head, raw)
-        except DecodeError:
-            pass
-    event = wire.parse(_Event, line)
-    raw = bytes(event.object)
-    if event.type == "ERROR":
-        raise error_from(0, raw)
-    return event.type, raw, wire.parse(Head, raw)
 
 
 class Informer:

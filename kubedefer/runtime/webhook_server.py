@@ -108,6 +108,7 @@ class WebhookServer:
         self._drain, self._read_timeout = drain, read_timeout
         self._routes: dict[str, tuple[Hook[Any], Tally]] = {}
         self._draining = False
+        self._deadlines = Deadlines()
         self._last_call = float("-inf")
         self._metrics = WebhookMetrics()
         if registry is not None:
@@ -135,7 +136,7 @@ class WebhookServer:
         self._routes[path] = hook, self._metrics.tallies.setdefault(path, Tally())
 
     async def run(self, life: Lifecycle) -> None:
-        self._draining, self._deadlines = False, Deadlines()
+        self._draining, self._deadlines = False, Deadlines()  # it may have run before, on another loop
         server = web.Server(
             self._serve,
             handler_cancellation=True,

@@ -90,12 +90,17 @@ class Members:
         """Live too. Most clusters lack most of the other projects' kinds, so those are not asked for one by one."""
         views = {kind: self._views[kind.kind][0] for kind in kinds}
         absent = [kind for kind, view in views.items() if view.synced and not view.served]
-        return await self._read(
-            stack, [kind for kind in kinds if kind not in absent], absent, background=background
-        )
+        present = [kind for kind in kinds if kind not in absent]
+        return await self._read(stack, present, absent, metadata_only=False, background=background)
 
     async def _read(
-        self, stack: Key, kinds: Sequence[MemberKind], absent: Sequence[MemberKind], **options: bool
+        self,
+        stack: Key,
+        kinds: Sequence[MemberKind],
+        absent: Sequence[MemberKind],
+        *,
+        metadata_only: bool,
+        background: bool = False,
     ) -> list[Member]:
         """`absent` are further kinds, which are listed only if discovery has them after all."""
         unserved = list(absent)
@@ -103,7 +108,11 @@ class Members:
         async def labelled(kind: Kind[Json]) -> list[Json]:
             labels = {STACK_LABEL: stack.name}
             return await self._client.list(
-                kind, namespace=stack.namespace, labels=labels, fields=None, **options
+                kind,
+                namespace=stack.namespace,
+                labels=labels,
+                metadata_only=metadata_only,
+                background=background,
             )
 
         async def of_kind(kind: MemberKind) -> list[Member]:

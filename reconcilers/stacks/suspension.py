@@ -79,9 +79,8 @@ class Suspender:
                 move = self._ending(stack, [replies.get(id(each), each) for each in members], now) or move
             self._report(stack, status, order, move)
         if not move.under_way and before and before.reason != move.reason:
-            await self._ownership.write_status(
-                stack, status
-            )  # which fails if the Stack has changed meanwhile
+            # First, since it fails if the Stack has changed meanwhile.
+            await self._ownership.write_status(stack, status)
             self._recorder.emit(stack, move.reason, move.message or _said(stack, order))
         return Wait(printable(move.message)[:1000], 0 if changed else _patience(stack, status, move, now))
 

@@ -21,7 +21,6 @@ from kubedefer.runtime import (
     wire,
 )
 from kubedefer.runtime.correlator import Correlator
-from kubedefer.runtime.informer import read_event
 from kubedefer.runtime.selectors import field_matcher, field_query, label_matcher, label_query
 from kubedefer.runtime.text import plain
 
@@ -151,18 +150,3 @@ def test_a_log_line_names_its_reconcile_and_cannot_be_forged():
     )
     assert context.run(logs.TextFormatter().format, record).isprintable()
     assert "key" not in json.loads(logs.JsonFormatter().format(record))
-
-
-@pytest.mark.parametrize(
-    "form",
-    [
-        b'{"type":"ADDED","object":%b}',
-        b'{"type":"ADDED","object":%b}\r',
-        b'{"type":"ADDED","object":%b,"more":{}}',
-        b'{"object":%b, "type":"ADDED"}',
-    ],
-)
-def test_a_watch_event_is_read_the_same_however_it_is_spelt(form):
-    obj = b'{"metadata":{"name":"a","resourceVersion":"7"},"spec":{}}'
-    change, raw, head = read_event(form % obj)
-    assert (change, raw, head.metadata.resource_version) == ("ADDED", obj, "7")

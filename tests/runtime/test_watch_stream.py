@@ -2,9 +2,7 @@ import asyncio
 
 import pytest
 
-from kubedefer.runtime.informer import BACKLOG_BYTES, GATHER_SECONDS, gathered
-
-pytestmark = pytest.mark.looptime
+from kubedefer.runtime.watch_stream import BACKLOG_BYTES, GATHER_SECONDS, gathered, read_event
 
 
 async def delays(arrivals, size=1):
@@ -24,15 +22,33 @@ async def delays(arrivals, size=1):
     return waited
 
 
+@pytest.mark.looptime
 async def test_events_that_come_apart_or_in_pairs_do_not_wait():
     assert await delays([0, 1, 1.001, 2, 2.001]) == [[0]] * 5
 
 
+@pytest.mark.looptime
 async def test_a_trickle_is_read_in_batches_that_wait_only_so_long():
     batches = await delays([number / 1000 for number in range(1000)])
     assert len(batches) <= 3 + 1 / GATHER_SECONDS
     assert max(map(max, batches)) <= GATHER_SECONDS
 
 
+@pytest.mark.looptime
 async def test_a_backlog_is_read_without_a_pause():
     assert await delays([number / 1000 for number in range(10)], BACKLOG_BYTES) == [[0]] * 10
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        b'{"type":"ADDED","object":%b}',
+        b'{"type":"ADDED","object":%b}\r',
+        b'{"type":"ADDED","object":%b,"more":{}}',
+        b'{"object":%b, "type":"ADDED"}',
+    ],
+)
+def test_a_watch_event_is_read_the_same_however_it_is_spelt(form):
+    obj = b'{"metadata":{"name":"a","resourceVersion":"7"},"spec":{}}'
+    change, raw, head = read_event(form % obj)
+    assert (change, raw, head.metadata.resource_version) == ("ADDED", obj, "7")
