@@ -29,6 +29,9 @@ from kubedefer.runtime import Json
 
 MAX_BACKOFF = 30
 NAMESPACE_GONE = "its namespace is being deleted, and takes no new pod"
+DEADLINE_SLACK = 2
+"""A pod's own deadline ends its step while the manager is down. Otherwise it must come second: the kubelet counts
+from a whole second, and wipes the reason why a container has not started."""
 STOP_PATIENCE = 10
 """Seconds that a deleted attempt is waited for, since on a lost node it would never be seen to stop."""
 
@@ -145,7 +148,7 @@ def runner_pod(subject: Subject, task: Task, attempt: int, seconds_left: float) 
             "nodeSelector": {"kubernetes.io/os": "linux"},
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": KILL_DELAY,
-            "activeDeadlineSeconds": max(math.ceil(seconds_left), 1),  # holds while the manager is down, too
+            "activeDeadlineSeconds": max(math.ceil(seconds_left), 1) + DEADLINE_SLACK,
         }
         | subject.placement,
     }

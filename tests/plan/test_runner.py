@@ -36,12 +36,13 @@ def attempt(number, code=None, at=10, deleted=False, **status):
 
 def test_a_runner_takes_identity_and_mounted_volumes_but_no_placement():
     spec = runner.runner_pod(SUBJECT, TASK, 1, 9.5)["spec"]
-    assert (spec["serviceAccountName"], spec["volumes"], spec["activeDeadlineSeconds"]) == (
-        "sa",
-        [{"name": "used"}],
-        10,
-    )
+    assert (spec["serviceAccountName"], spec["volumes"]) == ("sa", [{"name": "used"}])
     assert not {"nodeName", "affinity"} & spec.keys()
+
+
+@pytest.mark.parametrize(("left", "deadline"), [(9.5, 12), (15, 17), (0, 3)])
+def test_a_runners_own_deadline_comes_after_its_timeout_even_counted_from_a_second_early(left, deadline):
+    assert runner.runner_pod(SUBJECT, TASK, 1, left)["spec"]["activeDeadlineSeconds"] == deadline
 
 
 @pytest.mark.parametrize(
