@@ -392,23 +392,18 @@ webhooks:
     matchExpressions:
     - {key: kubedefer.dev/stack, operator: Exists}
   matchConditions:
-  - name: not-a-lease-or-a-copy
-    expression: >-
-      !(request.resource.resource in ['leases', 'events', 'endpoints'] &&
-      request.resource.group in ['', 'coordination.k8s.io', 'events.k8s.io'])
-  - name: is-told-to-resume-or-has-no-controller
-    expression: >-
-      object.metadata.?annotations['kubedefer.dev/suspend-order'].hasValue() && request.operation == 'UPDATE' ||
-      !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) ||
-      object.metadata.ownerReferences.exists(owner, owner.?kind.orValue('') == 'Stack')
-  # In turn: our keys, the spec of a suspended member, its metadata if a field there is held or it is a Job that
-  # stops waiting, and a DaemonSet that is rolled back to its stopped template.
+  # Every write of a member comes here, and each condition is evaluated in full. Hence one. In turn: an order, which
+  # may also resume what has gained a controller; or else our keys, the spec of a suspended member, its metadata if a
+  # field there is held or it is a Job that stops waiting, or a DaemonSet that is rolled back to its stopped template.
+  # The rest: it has no controller, and is no Lease or copy.
   - name: our-keys-or-a-suspended-spec-changed
     expression: >-
-      object.metadata.?annotations['kubedefer.dev/suspend-order'].hasValue() ||
-      request.operation == 'CREATE' ||
-      ['kubedefer.dev/suspended', 'kubedefer.dev/suspend', 'kubedefer.dev/keep', 'kubedefer.dev/wave', 'kubedefer.dev/owner']
-      .exists(name, object.metadata.?annotations[name] != oldObject.metadata.?annotations[name]) ||
+      (request.operation == 'UPDATE' && object.metadata.?annotations['kubedefer.dev/suspend-order'].hasValue() ||
+      (request.operation == 'CREATE' ||
+      object.metadata.?annotations != oldObject.metadata.?annotations &&
+      (object.metadata.?annotations['kubedefer.dev/suspended'] != oldObject.metadata.?annotations['kubedefer.dev/suspended'] ||
+      ['kubedefer.dev/suspend', 'kubedefer.dev/keep', 'kubedefer.dev/wave', 'kubedefer.dev/owner']
+      .exists(name, object.metadata.?annotations[name] != oldObject.metadata.?annotations[name])) ||
       object.metadata.?labels['kubedefer.dev/stack'] != oldObject.metadata.?labels['kubedefer.dev/stack'] ||
       object.metadata.?labels['kubedefer.dev/owned'].hasValue() && !oldObject.metadata.?labels['kubedefer.dev/owned'].hasValue() ||
       (oldObject.metadata.?annotations['kubedefer.dev/suspended'].hasValue()
@@ -417,7 +412,11 @@ webhooks:
       oldObject.metadata.annotations['kubedefer.dev/suspended'].contains('"/metadata/') &&
       (object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?labels != oldObject.metadata.?labels)
       : request.resource.group == 'apps' && request.resource.resource == 'daemonsets' &&
-      object.?spec.?template.?spec.?nodeSelector['kubedefer.dev/stopped'].hasValue())
+      object.?spec.?template.?spec.?nodeSelector['kubedefer.dev/stopped'].hasValue())) &&
+      (!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) ||
+      object.metadata.ownerReferences.exists(owner, owner.?kind.orValue('') == 'Stack'))) &&
+      !(request.resource.resource in ['leases', 'events', 'endpoints'] &&
+      request.resource.group in ['', 'coordination.k8s.io', 'events.k8s.io'])
   reinvocationPolicy: Never
   failurePolicy: Fail
   sideEffects: None

@@ -1378,24 +1378,21 @@ webhooks:
     - key: kubedefer.dev/stack
       operator: Exists
   matchConditions:
-  - name: not-a-lease-or-a-copy
-    expression: '!(request.resource.resource in [''leases'', ''events'', ''endpoints''] && request.resource.group
-      in ['''', ''coordination.k8s.io'', ''events.k8s.io''])'
-  - name: is-told-to-resume-or-has-no-controller
-    expression: object.metadata.?annotations['kubedefer.dev/suspend-order'].hasValue() && request.operation == 'UPDATE'
-      || !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) || object.metadata.ownerReferences.exists(owner,
-      owner.?kind.orValue('') == 'Stack')
   - name: our-keys-or-a-suspended-spec-changed
-    expression: 'object.metadata.?annotations[''kubedefer.dev/suspend-order''].hasValue() || request.operation ==
-      ''CREATE'' || [''kubedefer.dev/suspended'', ''kubedefer.dev/suspend'', ''kubedefer.dev/keep'', ''kubedefer.dev/wave'',
-      ''kubedefer.dev/owner''] .exists(name, object.metadata.?annotations[name] != oldObject.metadata.?annotations[name])
-      || object.metadata.?labels[''kubedefer.dev/stack''] != oldObject.metadata.?labels[''kubedefer.dev/stack'']
-      || object.metadata.?labels[''kubedefer.dev/owned''].hasValue() && !oldObject.metadata.?labels[''kubedefer.dev/owned''].hasValue()
-      || (oldObject.metadata.?annotations[''kubedefer.dev/suspended''].hasValue() ? object.?spec != oldObject.?spec
-      || object.metadata.?annotations[''kubedefer.dev/waiting-for''] != oldObject.metadata.?annotations[''kubedefer.dev/waiting-for'']
+    expression: '(request.operation == ''UPDATE'' && object.metadata.?annotations[''kubedefer.dev/suspend-order''].hasValue()
+      || (request.operation == ''CREATE'' || object.metadata.?annotations != oldObject.metadata.?annotations &&
+      (object.metadata.?annotations[''kubedefer.dev/suspended''] != oldObject.metadata.?annotations[''kubedefer.dev/suspended'']
+      || [''kubedefer.dev/suspend'', ''kubedefer.dev/keep'', ''kubedefer.dev/wave'', ''kubedefer.dev/owner''] .exists(name,
+      object.metadata.?annotations[name] != oldObject.metadata.?annotations[name])) || object.metadata.?labels[''kubedefer.dev/stack'']
+      != oldObject.metadata.?labels[''kubedefer.dev/stack''] || object.metadata.?labels[''kubedefer.dev/owned''].hasValue()
+      && !oldObject.metadata.?labels[''kubedefer.dev/owned''].hasValue() || (oldObject.metadata.?annotations[''kubedefer.dev/suspended''].hasValue()
+      ? object.?spec != oldObject.?spec || object.metadata.?annotations[''kubedefer.dev/waiting-for''] != oldObject.metadata.?annotations[''kubedefer.dev/waiting-for'']
       || oldObject.metadata.annotations[''kubedefer.dev/suspended''].contains(''"/metadata/'') && (object.metadata.?annotations
       != oldObject.metadata.?annotations || object.metadata.?labels != oldObject.metadata.?labels) : request.resource.group
-      == ''apps'' && request.resource.resource == ''daemonsets'' && object.?spec.?template.?spec.?nodeSelector[''kubedefer.dev/stopped''].hasValue())'
+      == ''apps'' && request.resource.resource == ''daemonsets'' && object.?spec.?template.?spec.?nodeSelector[''kubedefer.dev/stopped''].hasValue()))
+      && (!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) || object.metadata.ownerReferences.exists(owner,
+      owner.?kind.orValue('''') == ''Stack''))) && !(request.resource.resource in [''leases'', ''events'', ''endpoints'']
+      && request.resource.group in ['''', ''coordination.k8s.io'', ''events.k8s.io''])'
   reinvocationPolicy: Never
   failurePolicy: Fail
   sideEffects: None
