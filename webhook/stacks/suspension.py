@@ -64,14 +64,17 @@ class SuspensionAdmission:
             order = await self._order_of(review.namespace, member)
         else:
             order = orders.order_in(stored) if given is None else orders.parse_order(given)
-        changed = bool(stored and old) and (obj.get("spec") != (old or {}).get("spec"))
-        changed = changed or bool(stored and holding.has_slipped(obj, stored))
+        changed = False
+        if old and stored and given is None:
+            changed = obj.get("spec") != old.get("spec") or holding.has_slipped(obj, stored)
         copied = old and not stored and orders.record_of(member.kind, obj)
 
         holding.hold(member, old, order)
 
         if holding.overrides_retention(member):
             review.warn("whenScaled reads Retain only while it is stopped: resuming sets it back to Delete")
+        if not (joins or changed or copied):
+            return
         state = f"Stack {quoted(member.stack)} is suspended ({order})"
         if joins and pausing.resists(member, order):
             if member.kind.kind == PODS and not old:
@@ -79,7 +82,7 @@ class SuspensionAdmission:
             review.warn(f"{state}, but this {member.kind.name} cannot be, and goes on")
         elif RECORD_ANNOTATION in annotations_of(obj) and joins:
             review.warn(f"{state}, and so is this {member.kind.name}")
-        elif RECORD_ANNOTATION in annotations_of(obj) and changed and given is None:
+        elif RECORD_ANNOTATION in annotations_of(obj) and changed:
             review.warn(f"{state}: this {member.kind.name} stays so, and your change holds after resume")
         elif copied:
             review.warn(f"{RECORD_ANNOTATION} is from an earlier suspension and was dropped: check the spec")

@@ -73,7 +73,7 @@ def has_slipped(obj: Json, record: Record) -> bool:
 
 def overrides_retention(member: Member) -> bool:
     """Whether resuming brings back a policy that deletes claims."""
-    record = record_of(member.kind, member.obj)
+    record = record_of(member.kind, member.obj) if member.kind.name == "StatefulSet" else None
     return bool(record and any(saved.path.endswith("/whenScaled") for saved in record.fields))
 
 
