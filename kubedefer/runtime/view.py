@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from kubedefer.runtime import wire
 from kubedefer.runtime.errors import DecodeError, NotSynced
 from kubedefer.runtime.objects import Key, Kind, Object, ObjectMeta
+from kubedefer.runtime.scope import version_number
 from kubedefer.runtime.selectors import Selector, label_matcher
 from kubedefer.runtime.store import Entry, Listener
 
@@ -64,6 +65,14 @@ class View(Generic[T]):
         """Its resourceVersion, with nothing decoded. None if it is absent, or its server's are not numbers."""
         entry = self._entries().get(key)
         return (entry and entry.version) or None
+
+    def has_seen(self, resource_version: str) -> bool:
+        """Whether the watch has delivered every change of this kind up to that version.
+
+        Our own writes show before that. It is never so if the server's versions are not numbers.
+        """
+        version = version_number(resource_version)
+        return self.synced and version > 0 and self._informer.store.has_passed(version)
 
     def keys(self, *, namespace: str | None = None) -> builtins.list[Key]:
         """In order. Nothing is decoded."""

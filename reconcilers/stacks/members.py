@@ -79,6 +79,10 @@ class Members:
             found += [Member(kind, obj) for obj in index.get(stack)] if view.synced else []
         return found
 
+    def has_seen(self, member: Member) -> bool:
+        """Whether the cache has every change of its kind up to this version of it."""
+        return self._views[member.kind.kind][0].has_seen(member.obj["metadata"]["resourceVersion"])
+
     async def live(self, stack: Key) -> list[Member]:
         """The same from the server. It raises if a kind cannot be listed."""
         members = await self._read(stack, list(self.table()), (), metadata_only=True)
@@ -103,7 +107,7 @@ class Members:
         background: bool = False,
     ) -> list[Member]:
         """`absent` are further kinds, which are listed only if discovery has them after all."""
-        unserved = list(absent)
+        unserved: list[MemberKind] = []
 
         async def labelled(kind: Kind[Json]) -> list[Json]:
             labels = {STACK_LABEL: stack.name}
@@ -123,15 +127,14 @@ class Members:
                 return []
 
         members = [member for found in await asyncio.gather(*map(of_kind, kinds)) for member in found]
-        for kind, served in (await served_as(self._client, unserved)).items():
-            try:
-                members += [Member(kind, obj) for obj in await labelled(kind.kind)]
-            except UnknownKind:
-                if await labelled(served):
-                    raise UnknownKind(
-                        f"{kind} has members, but is served as {served.version} and not {kind.version}: "
-                        f"correct its version in the ConfigMap {KINDS_CONFIG_MAP}"
-                    ) from None
+        for kind, served in (await served_as(self._client, [*absent, *unserved])).items():
+            if kind in absent or served == kind.kind:  # its CRD has just arrived
+                members += await of_kind(kind)
+            if served != kind.kind and kind in unserved and await labelled(served):
+                raise UnknownKind(
+                    f"{kind} has members, but is served as {served.version} and not {kind.version}: "
+                    f"correct its version in the ConfigMap {KINDS_CONFIG_MAP}"
+                )
         return members
 
     def _learn(self, kinds: Iterable[MemberKind]) -> None:

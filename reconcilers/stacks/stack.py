@@ -55,6 +55,7 @@ class Stacks:
         failure = await self._point(key, amiss[:BATCH]) if amiss else None
         seconds = None
         if not stack:
+            self._suspender.forget(key)
             failure = await self._suspender.release_strays(key, self._members.cached(key)) or failure
         else:
             status = status_of(stack)

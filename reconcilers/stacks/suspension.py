@@ -4,21 +4,19 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from kubedefer.api.kinds import PODS
-from kubedefer.api.members import MemberKind
 from kubedefer.api.stack import FINALIZER, STACKS, StackStatus
 from kubedefer.api.suspension import CONDITION, ORDER_ANNOTATION
 from kubedefer.plan.objects import finalizers_of, is_deleted, key_of
-from kubedefer.plan.ownership import references_of
 from kubedefer.plan.runner import Wait
 from kubedefer.plan.stacks import orders
-from kubedefer.plan.stacks.members import STACK_NAME, Member, versions
-from kubedefer.plan.stacks.orders import RESUME, STOP, Order
-from kubedefer.plan.stacks.pausing import is_going
-from kubedefer.plan.stacks.suspension import Move, next_move
+from kubedefer.plan.stacks.members import STACK_NAME, Member
+from kubedefer.plan.stacks.orders import RESUME, Order
+from kubedefer.plan.stacks.pausing import held
+from kubedefer.plan.stacks.suspension import Move
 from kubedefer.plan.text import parse_time, printable
 from kubedefer.reconcilers.ownership import Ownership
 from kubedefer.reconcilers.shared import Shared
+from kubedefer.reconcilers.stacks.looks import Look, Looks
 from kubedefer.reconcilers.stacks.members import Members, for_each
 from kubedefer.runtime import (
     Conflict,
@@ -43,26 +41,24 @@ LONGEST_SLEEP_SECONDS = 300
 class Suspender:
     def __init__(self, shared: Shared, members: Members, ownership: Ownership) -> None:
         self._client, self._recorder = shared.manager.client, shared.manager.recorder
-        self._members, self._ownership = members, ownership
+        self._looks, self._ownership = Looks(self._client, members), ownership
+
+    def forget(self, key: Key) -> None:
+        self._looks.forget(key)
 
     async def advance(self, stack: Json, status: StackStatus, cached: Sequence[Member]) -> Wait:
         """Make one move, and put it in `status`, which the caller writes. `why` is empty if nothing is awaited."""
         now, before = time.time(), find_condition(status.conditions, CONDITION)
         order = orders.order_of(stack, now)
-        if not (order or _held(cached) or (before and before.status != "False")):
+        if not (order or held(cached) or (before and before.status != "False")):
             self._report(stack, status, None, Move("NotSuspended"))
             return Wait("")
-        members: list[Member] = []
-        # Nobody waits for a look at a Stack that is as it should be, and a new leader takes one at each.
-        settled = bool(before and before.status == "True" and status.suspension == str(order))
-        settled = settled and not is_deleted(stack)
         try:
-            kinds = self._kinds(key_of(stack), cached)
-            members = await self._members.whole(key_of(stack), kinds, background=settled)
-            running = await self._running(key_of(stack).namespace) if order == STOP else set()
-            move = next_move(stack, members, running, now)
+            look = await self._looks.take(stack, status, cached, now)
         except (Forbidden, UnknownKind) as error:
-            move = Move("Suspending" if order else "Resuming", f"kubedefer cannot read the members: {error}")
+            why = f"kubedefer cannot read the members: {error}"
+            look = Look(Move("Suspending" if order else "Resuming", why))
+        move = look.move
         self._report(stack, status, order, move)
         changed = False
         if move.writes:
@@ -75,8 +71,8 @@ class Suspender:
             replies, changed, failure = await self._give_all(move.writes[:BATCH])
             if failure:
                 move = Move(move.reason, f"cannot update {failure}", (), move.resisting)
-            elif order != STOP:  # which also rests on pods
-                move = self._ending(stack, [replies.get(id(each), each) for each in members], now) or move
+            else:
+                move = self._looks.ending(stack, look, replies, now) or move
             self._report(stack, status, order, move)
         if not move.under_way and before and before.reason != move.reason:
             # First, since it fails if the Stack has changed meanwhile.
@@ -86,11 +82,11 @@ class Suspender:
 
     async def release(self, members: Sequence[Member]) -> str | None:
         """Restore all at once, for a Stack that keeps no order any more. Gives the first failure."""
-        return await for_each(_held(members), lambda each: self.give(each, None))
+        return await for_each(held(members), lambda each: self.give(each, None))
 
     async def release_strays(self, key: Key, cached: Sequence[Member]) -> str | None:
         """Those whose Stack has gone. One that the cache has not seen yet is not gone."""
-        if not _held(cached):
+        if not held(cached):
             return None
         with suppress(UnknownKind):
             stack = await self._client.find(STACKS, key) if STACK_NAME.fullmatch(key.name) else None
@@ -112,57 +108,23 @@ class Suspender:
 
     async def _give_all(
         self, writes: Sequence[tuple[Member, Order | None]]
-    ) -> tuple[dict[int, Member], bool, str | None]:
-        """What each has become, by its `id`; whether there is something new to look at; and the first failure."""
-        wanted, changed = {id(member): order for member, order in writes}, False
-        replies: dict[int, Member] = {}
+    ) -> tuple[list[Member], bool, str | None]:
+        """Those that have changed; whether there is something new to look at; and the first failure."""
+        wanted, overtaken = {id(member): order for member, order in writes}, False
+        replies: list[Member] = []
 
         async def give(member: Member) -> None:
-            nonlocal changed
-            with suppress(Conflict):
-                given = replies[id(member)] = await self.give(member, wanted[id(member)], whole=True)
-                if given.obj["metadata"]["resourceVersion"] == member.obj["metadata"]["resourceVersion"]:
-                    return
-            changed = True
+            nonlocal overtaken
+            try:
+                given = await self.give(member, wanted[id(member)], whole=True)
+            except Conflict:
+                overtaken = True
+            else:
+                if given.obj["metadata"]["resourceVersion"] != member.obj["metadata"]["resourceVersion"]:
+                    replies.append(given)
 
         failure = await for_each([member for member, _ in writes], give)
-        return replies, changed, failure
-
-    def _ending(self, stack: Json, members: Sequence[Member], now: float) -> Move | None:
-        """The last move, if the members as our writes left them are done, and the cache knows of no other change."""
-        cached = self._members.cached(key_of(stack))
-        kinds = {each.kind for each in members}
-        if versions(members) != versions(each for each in cached if each.kind.suspends or each.kind in kinds):
-            return None
-        move = next_move(stack, members, (), now)
-        return None if move.under_way else move
-
-    def _kinds(self, stack: Key, cached: Sequence[Member]) -> list[MemberKind]:
-        """Those that suspension concerns."""
-        held = {each.kind for each in _held([each for each in cached if not each.kind.suspends])}
-        kinds = [kind for kind in self._members.table() if kind.suspends or kind in held]
-        return kinds if STACK_NAME.fullmatch(stack.name) else []
-
-    async def _running(self, namespace: str) -> set[str]:
-        """The UIDs of whatever controls a pod that has not ended, directly or through others."""
-        fields = "status.phase!=Succeeded,status.phase!=Failed"
-        found = await self._client.list(PODS, namespace=namespace, fields=fields, metadata_only=True)
-        table, running = self._members.table(), set()
-        listed: dict[MemberKind, dict[str, Json]] = {}
-        for obj in found:  # it grows as it is read
-            for owner in references_of(obj):
-                if not owner.get("controller") or owner["uid"] in running:
-                    continue
-                running.add(owner["uid"])
-                if not (kind := table.find(owner["apiVersion"].rpartition("/")[0], owner["kind"])):
-                    continue
-                if kind not in listed:
-                    listed[kind] = {}
-                    with suppress(UnknownKind):
-                        others = await self._client.list(kind.kind, namespace=namespace, metadata_only=True)
-                        listed[kind] = {each["metadata"]["uid"]: each for each in others}
-                found += filter(None, [listed[kind].get(owner["uid"])])
-        return running
+        return replies, overtaken or bool(replies), failure
 
     def _report(self, stack: Json, status: StackStatus, order: Order | None, move: Move) -> None:
         message = printable(move.message or (_said(stack, order) if order else ""))[:1000]
@@ -176,10 +138,6 @@ class Suspender:
 
 def soonest(*seconds: float | None) -> float | None:
     return min((each for each in seconds if each is not None), default=None)
-
-
-def _held(members: Sequence[Member]) -> list[Member]:
-    return [each for each in members if orders.record_of(each.kind, each.obj) and not is_going(each)]
 
 
 def _said(stack: Json, order: Order | None) -> str:

@@ -60,6 +60,17 @@ async def test_creates_patches_and_deletes_are_read_back_before_the_watch_delive
     assert proxy.count(f"GET /api/v1/namespaces/{key.namespace}/configmaps/") == 0
 
 
+async def test_a_view_has_seen_our_write_only_once_its_watch_has_delivered_it(deaf, proxy, key):
+    view = deaf.cache.watch(CONFIG_MAP, namespace=key.namespace)
+    assert not view.has_seen("1")
+    async with deaf.running():
+        version = (await deaf.client.create(CONFIG_MAP, body(key))).metadata.resource_version
+        assert view.get(key) and view.has_seen("1") and not view.has_seen(version)
+        proxy.heal()
+        await eventually_async(lambda: view.has_seen(version))
+        assert not view.has_seen("") and not view.has_seen("no-number")
+
+
 async def test_a_held_object_stays_until_our_patch_removes_its_last_finalizer(deaf, widgets, key):
     view = deaf.cache.watch(widgets)
     async with deaf.running():

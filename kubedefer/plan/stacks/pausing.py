@@ -1,5 +1,7 @@
 """Which fields pause a member. The table has them; here are the cases that depend on the object."""
 
+from collections.abc import Iterable
+
 from kubedefer.api.kinds import JOBS, PODS
 from kubedefer.api.stack import STACKS
 from kubedefer.api.suspension import IGNORE, SUSPEND_ANNOTATION, Setting
@@ -7,13 +9,15 @@ from kubedefer.plan import after
 from kubedefer.plan.objects import annotations_of, is_deleted, is_finished
 from kubedefer.plan.results import is_terminal
 from kubedefer.plan.stacks.members import Member
-from kubedefer.plan.stacks.orders import STOP, Order
+from kubedefer.plan.stacks.orders import STOP, Order, record_of
 from kubedefer.runtime import Json
 
 _POLICY, _WORK = "PropagationPolicy.policy.karmada.io", "Work.work.karmada.io"
 _JOB_SET = "JobSet.jobset.x-k8s.io"
 _WORK_NAMESPACE = "karmada-es-"
 _CLUSTER_NAMES = "/spec/suspension/dispatchingOnClusters/clusterNames"
+QUEUED = ("Job", "JobSet")
+"""Kueue may own the suspend field of these, and say so in their spec."""
 _NEVER_ROLL = ("Pod", "ReplicaSet.apps", "ReplicationController")
 
 
@@ -25,6 +29,11 @@ def takes_part(member: Member) -> bool:
 def is_going(member: Member) -> bool:
     """It is left as it is. Not so a nested Stack, whose teardown may be waiting to be resumed."""
     return is_deleted(member.obj) and member.kind.kind != STACKS
+
+
+def held(members: Iterable[Member]) -> list[Member]:
+    """Those that have something to be restored. Needs only the metadata."""
+    return [each for each in members if record_of(each.kind, each.obj) and not is_going(each)]
 
 
 def share_of(member: Member, order: Order | None) -> Order | None:
@@ -83,4 +92,4 @@ def _listed(member: Member, order: Order) -> tuple[Setting, ...]:
 
 
 def _is_kueues(member: Member) -> bool:
-    return member.kind.name in ("Job", "JobSet") and after.is_kueues(member.obj)
+    return member.kind.name in QUEUED and after.is_kueues(member.obj)

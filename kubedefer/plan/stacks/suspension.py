@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from kubedefer.api.members import MemberKind
 from kubedefer.api.stack import STACKS
 from kubedefer.api.suspension import IGNORE, ORDER_ANNOTATION, SUSPEND_ANNOTATION, Reason
 from kubedefer.plan.objects import annotations_of, is_deleted
@@ -31,6 +32,11 @@ class Move:
     @property
     def under_way(self) -> bool:
         return self.reason in ("Suspending", "Resuming")
+
+    def gives(self, order: Order | None, members: Iterable[Member]) -> bool:
+        """Whether each of these very members is to be given that order."""
+        given = {id(member) for member, wanted in self.writes if wanted == order}
+        return all(id(each) in given for each in members)
 
 
 class _State:
@@ -88,6 +94,29 @@ def next_move(stack: Json, members: Iterable[Member], running: Collection[str], 
         message = f"cannot suspend {listed(resisting, 300)}. {_TO_GO_ON}"
         return Move("Incomplete", message, (), resisting)
     return Move("NotSuspended" if not order else "Stopped" if order == STOP else "Frozen")
+
+
+def due_by_metadata(stack: Json, members: Iterable[Member], now: float) -> dict[MemberKind, list[Member]]:
+    """The kinds in which every member is to be frozen, or resumed from a Freeze, whatever its spec and status.
+
+    `next_move` may be given just their metadata. Its move is sound if it `gives` them all the Stack's order.
+    """
+    order, by_kind = order_of(stack, now), defaultdict(list)
+    if order == STOP or is_deleted(stack):
+        return {}
+    for each in members:
+        by_kind[each.kind].append(each)
+
+    def is_due(member: Member) -> bool:
+        state = _State(member, order, deleted=False)
+        plain = state.takes_part and not pausing.is_going(member) and state.has != STOP
+        return plain and state.due and state.wants == order
+
+    return {
+        kind: found
+        for kind, found in by_kind.items()
+        if kind.kind != STACKS and kind.name not in pausing.QUEUED and all(map(is_due, found))
+    }
 
 
 def _counts(member: Member, order: Order | None) -> bool:

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubedefer.plan.stacks.orders import FREEZE, STOP
+from kubedefer.plan.stacks.members import Member
+from kubedefer.plan.stacks.orders import FREEZE, STOP, order_of
 from kubedefer.plan.stacks.readiness import is_at_rest
-from kubedefer.plan.stacks.suspension import next_move
+from kubedefer.plan.stacks.suspension import due_by_metadata, next_move
 from tests.plan.suspension.kit import member, stack, written
 
 
@@ -55,6 +56,48 @@ def test_flips_that_are_cut_short_anywhere_end_as_it_began(flips):
     for mode, limit in flips:
         run(mode, members, limit)
     assert run(None, members)[0].suspended is False and members == shop()
+
+
+def metadata_of(each):
+    return Member(each.kind, {"metadata": each.obj["metadata"]})
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["Deployment", "CronJob", "Job", "Pod", "HelmRelease", "Stack", "Service"]),
+            st.sampled_from([None, None, FREEZE, FREEZE, STOP]),
+            st.sampled_from([{}, {}, {"paused": True}, {"managedBy": "kueue.x-k8s.io/multikueue"}]),
+            st.sampled_from([{}, {}, {}, {"kubedefer.dev/suspend": "ignore"}, {"kubedefer.dev/wave": "1"}]),
+        ),
+        max_size=5,
+    ),
+    st.sampled_from([None, "Freeze", "Stop"]),
+)
+def test_a_first_move_from_metadata_is_the_move_from_whole_members(described, mode):
+    whole = [
+        written(member(kind, spec, f"m{n}", annotations=annotations), order)
+        for n, (kind, order, spec, annotations) in enumerate(described)
+    ]
+    known = due_by_metadata(stack(mode), map(metadata_of, whole), 0)
+    mixed = [metadata_of(each) if each.kind in known else each for each in whole]
+    hasty, sure = (next_move(stack(mode), members, (), 0) for members in (mixed, whole))
+    if hasty.gives(order_of(stack(mode), 0), [each for each in mixed if each.kind in known]):
+        assert (hasty.reason, hasty.message) == (sure.reason, sure.message)
+        assert [(str(each), order) for each, order in hasty.writes] == [
+            (str(each), order) for each, order in sure.writes
+        ]
+        assert [*map(str, hasty.resisting)] == [*map(str, sure.resisting)]
+
+
+def test_metadata_is_enough_only_for_a_kind_whose_members_are_all_due():
+    crons = [member("CronJob", {}, name) for name in "ab"]
+    members = [*crons, deployment("web"), written(deployment("db"), FREEZE), member("Job", {})]
+    assert due_by_metadata(stack("Freeze"), members, 0) == {crons[0].kind: crons}
+    assert not due_by_metadata(stack("Stop"), members, 0)
+    assert due_by_metadata(stack(), [written(crons[0], FREEZE)], 0)
+    assert not due_by_metadata(stack(), [written(crons[0], STOP)], 0)
 
 
 def test_a_pod_that_is_still_ending_holds_the_next_wave_but_not_the_mending_of_a_slip():
