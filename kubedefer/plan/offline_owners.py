@@ -22,7 +22,7 @@ from kubedefer.plan.nodes import validation
 from kubedefer.plan.objects import annotations_of, finalizers_of, labels_of
 from kubedefer.plan.offline_pods import TEMPLATES
 from kubedefer.plan.refusal import Refusal, quoted
-from kubedefer.plan.stacks import members, owner, spec
+from kubedefer.plan.stacks import members, owner, pausing, spec
 from kubedefer.plan.stacks.kinds import KindTable
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.owner import Target
@@ -44,6 +44,8 @@ class Owners:
         self._stacks: defaultdict[str, set[str]] = defaultdict(set)
         self._parents: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
         """By namespace, and then as Kind/name."""
+        self._above: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
+        """By namespace, the Stack whose suspension each Stack follows."""
         self._named: set[str] = set()
         for entry in decoded:
             if (entry.group, entry.kind) == (names.GROUP, STACKS.name):
@@ -111,10 +113,18 @@ class Owners:
         itself, graph = str(Target(member.kind, member.name)), self._parents[entry.namespace]
         graph[itself] = sorted(map(str, owner.claims(member, self._table)))
         self._named.update(graph[itself])
-        if itself in self._named and (cycle := find_cycle(itself, graph)):
+        above = self._above[entry.namespace]
+        if member.kind.kind == STACKS and member.stack and pausing.takes_part(member):
+            above[member.name] = [member.stack]
+            self._named.add(str(Target(member.kind, member.stack)))
+        if itself not in self._named:
+            return
+        if cycle := find_cycle(itself, graph):
             fault = "itself" if len(cycle) == 2 else f"a cycle ({' -> '.join(cycle)})"
             field = _STACK if cycle[1].startswith(f"{STACKS.name}/") else _OWNER
             entry.add([at(field, f"this would make its owner {fault}: name another owner")])
+        elif member.kind.kind == STACKS and (ring := find_cycle(member.name, above)):
+            entry.add([at(_STACK, pausing.ring(ring))])
 
 
 def _check_template(entry: Entry) -> None:

@@ -93,6 +93,17 @@ def test_a_cycle_of_owners_is_refused():
     assert "a cycle" in errors([stack(labels={STACK_LABEL: "outer"}), stack("outer", IN_SHOP)])
 
 
+def test_kept_stacks_may_not_follow_each_others_suspension():
+    def kept(name, above, **annotations):
+        manifest = stack(name, {STACK_LABEL: above})
+        manifest["metadata"]["annotations"] = {"kubedefer.dev/keep": "true"} | annotations
+        return manifest
+
+    assert '("b" -> "a" -> "b"), which would keep each other' in errors([kept("a", "b"), kept("b", "a")])
+    assert findings([kept("a", "b"), kept("b", "a", **{"kubedefer.dev/suspend": "ignore"})]) == []
+    assert findings([kept("a", "a")]) == []
+
+
 def test_a_custom_kind_is_a_member_only_if_the_table_is_in_the_input():
     widget = ("a.dev/v1", "Widget")
     given = [thing(labels=IN_SHOP, of=widget), owned("b", "Widget/a"), owned("c", "Secret/a", of=widget)]

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from kubedefer.api.kinds import PODS
-from kubedefer.api.members import MemberKind
+from kubedefer.api.members import STACK_LABEL, MemberKind
 from kubedefer.api.stack import STACKS
 from kubedefer.api.suspension import IGNORE, ORDER_ANNOTATION, RECORD_ANNOTATION, SUSPEND_ANNOTATION
 from kubedefer.plan.objects import annotations_of, describe
@@ -14,6 +14,7 @@ from kubedefer.plan.stacks.members import STACK_NAME, Member
 from kubedefer.plan.stacks.orders import STOP, Order
 from kubedefer.runtime import Client, Json, Key, Review, UnknownKind
 from kubedefer.webhook.stacks.lookup import Lookup
+from kubedefer.webhook.stacks.members import MAX_LOOKUPS
 
 _OPT_OUT = f"annotate it {SUSPEND_ANNOTATION}={IGNORE}"
 
@@ -61,6 +62,7 @@ class SuspensionAdmission:
         given = annotations_of(obj).get(ORDER_ANNOTATION) if old else None
         joins = not old or _stack_of(member) != _stack_of(Member(member.kind, old))
         if joins:
+            await self._refuse_ring(review.namespace, member)
             order = await self._order_of(review.namespace, member)
         else:
             order = orders.order_in(stored) if given is None else orders.parse_order(given)
@@ -86,6 +88,18 @@ class SuspensionAdmission:
             review.warn(f"{state}: this {member.kind.name} stays so, and your change holds after resume")
         elif copied:
             review.warn(f"{RECORD_ANNOTATION} is from an earlier suspension and was dropped: check the spec")
+
+    async def _refuse_ring(self, namespace: str, member: Member) -> None:
+        """Kept Stacks own nothing of each other, so the search for a cycle of owners passes them by."""
+        if member.kind.kind != STACKS:
+            return
+        names, above = [member.name], _stack_of(member)
+        while above and above not in names and STACK_NAME.fullmatch(above) and len(names) <= MAX_LOOKUPS:
+            names.append(above)
+            found = await self._client.find(STACKS, Key(namespace, above), metadata_only=True)
+            above = _stack_of(Member(member.kind, found)) if found else None
+        if above == member.name:
+            raise Refusal(f"label {STACK_LABEL}: {pausing.ring([*names, member.name])}")
 
     async def _order_of(self, namespace: str, member: Member) -> Order | None:
         """Read live, since the Stack may be from the same `kubectl apply`."""

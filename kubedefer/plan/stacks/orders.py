@@ -70,16 +70,24 @@ def order_in(record: Record | None) -> Order | None:
 
 def order_of(stack: Json, now: float) -> Order | None:
     """The stronger of its own, and the one that the Stack above it has given it."""
-    spec, end = spec_of(stack), end_of(stack)
-    asked, own = spec.suspension or Suspension(), None
-    if spec.suspend and asked.mode and (end is None or now < end):
-        own = STOP if asked.mode == "Stop" else Order("Freeze", tuple(sorted(set(asked.clusters))))
-    given = order_in(record_of(STACKS, stack))
+    own, given = _own_order(stack, now), _given_order(stack)
     if not (own and given):
         return own or given
     if whole := next((each for each in (STOP, FREEZE) if each in (own, given)), None):
         return whole
     return Order("Freeze", tuple(sorted({*own.clusters, *given.clusters})))
+
+
+def _own_order(stack: Json, now: float) -> Order | None:
+    spec, end = spec_of(stack), end_of(stack)
+    asked = spec.suspension or Suspension()
+    if not (spec.suspend and asked.mode) or (end is not None and now >= end):
+        return None
+    return STOP if asked.mode == "Stop" else Order("Freeze", tuple(sorted(set(asked.clusters))))
+
+
+def _given_order(stack: Json) -> Order | None:
+    return order_in(record_of(STACKS, stack))
 
 
 def end_of(stack: Json) -> float | None:
@@ -89,10 +97,10 @@ def end_of(stack: Json) -> float | None:
 
 
 def changes_suspension(stack: Json, old: Json | None) -> bool:
-    """Whether this write changes what becomes of its members, now or later."""
+    """Whether this write changes what becomes of its members, now or later: either order may outlast the other."""
 
     def gist(each: Json) -> object:
-        return order_of(each, float("-inf")), order_of(each, float("inf")), end_of(each)
+        return _own_order(each, float("-inf")), _given_order(each), end_of(each)
 
     return gist(stack) != gist(old or {})
 

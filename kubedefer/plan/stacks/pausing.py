@@ -1,12 +1,13 @@
 """Which fields pause a member. The table has them; here are the cases that depend on the object."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from kubedefer.api.kinds import JOBS, PODS
 from kubedefer.api.stack import STACKS
 from kubedefer.api.suspension import IGNORE, SUSPEND_ANNOTATION, Setting
 from kubedefer.plan import after
-from kubedefer.plan.objects import annotations_of, is_deleted, is_finished
+from kubedefer.plan.objects import annotations_of, is_deleted, is_finished, true_condition
+from kubedefer.plan.refusal import quoted
 from kubedefer.plan.results import is_terminal
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.orders import STOP, Order, record_of
@@ -22,8 +23,18 @@ _NEVER_ROLL = ("Pod", "ReplicaSet.apps", "ReplicationController")
 
 
 def takes_part(member: Member) -> bool:
-    """Needs only the metadata."""
-    return bool(member.stack) and annotations_of(member.obj).get(SUSPEND_ANNOTATION) != IGNORE
+    """Needs only the metadata. A kept Stack may have its own label, but would never resume if it held itself."""
+    if not (stack := member.stack) or (member.kind.kind == STACKS and stack == member.name):
+        return False
+    return annotations_of(member.obj).get(SUSPEND_ANNOTATION) != IGNORE
+
+
+def ring(names: Sequence[str]) -> str:
+    """What is wrong with Stacks that each take part in the next, of which the last is the first."""
+    return (
+        f"this would make a cycle of Stacks ({' -> '.join(map(quoted, names))}), which would keep each other "
+        f"suspended for ever: remove the label, or annotate it {SUSPEND_ANNOTATION}={IGNORE}"
+    )
 
 
 def is_going(member: Member) -> bool:
@@ -59,8 +70,7 @@ def settings(member: Member, order: Order, status: Json) -> tuple[Setting, ...]:
         left_alone = after.waiting_for(member.obj) or is_finished({"status": status})
         return () if left_alone or (order != STOP and status.get("startTime")) else listed
     if kind == _JOB_SET and order != STOP:  # suspending it would delete its pods
-        running = any(each.get("active") for each in status.get("replicatedJobsStatus") or ())
-        return () if running else listed
+        return () if _has_active_jobs(status) else listed
     if kind == "StatefulSet.apps" and order == STOP:
         loses_claims = (spec.get("persistentVolumeClaimRetentionPolicy") or {}).get("whenScaled") == "Delete"
         return tuple(each for each in listed if loses_claims or not each.path.endswith("/whenScaled"))
@@ -80,10 +90,17 @@ def resists(member: Member, order: Order | None) -> bool:
         return False
     if share_of(member, order) or (order != STOP and str(member.kind) in _NEVER_ROLL):
         return False
+    obj, status = member.obj, member.obj.get("status") or {}
     if member.kind.kind == JOBS:
-        started = (member.obj.get("status") or {}).get("startTime")
-        return not is_finished(member.obj) and (order == STOP or not started)
-    return not (member.kind.kind == PODS and member.obj.get("status") and is_terminal(member.obj))
+        return not is_finished(obj) and (order == STOP or not status.get("startTime"))
+    if str(member.kind) == _JOB_SET:
+        ended = true_condition(obj, "Completed") or true_condition(obj, "Failed")
+        return not ended and (order == STOP or not _has_active_jobs(status))
+    return not (member.kind.kind == PODS and status and is_terminal(obj))
+
+
+def _has_active_jobs(job_set_status: Json) -> bool:
+    return any(each.get("active") for each in job_set_status.get("replicatedJobsStatus") or ())
 
 
 def _listed(member: Member, order: Order) -> tuple[Setting, ...]:

@@ -43,12 +43,7 @@ def is_ready(member: Member, now: float) -> bool:
         wanted, available = spec.get("replicas", 1), status.get("availableReplicas", 0)
         updated = status.get("updatedReplicas", 0)
     else:
-        conditions = status.get("conditions") if member.kind.workload and member.kind.kind != PODS else None
-        return not isinstance(conditions, list) or all(
-            each.get("status") == "True"
-            for each in conditions
-            if isinstance(each, dict) and each.get("type") == "Ready"
-        )
+        return not member.kind.workload or member.kind.kind == PODS or _says_ready(obj, status)
     if spec.get("paused") and "deployment.kubernetes.io/revision" not in annotations_of(obj):
         return True  # paused from birth, it makes no pods
     strategy = spec.get("updateStrategy") or {}
@@ -69,6 +64,18 @@ def outcome_of(stack: Json, now: float) -> str | None:
         return None
     current = status.suspension == str(order_of(stack, now) or "")
     return condition.reason if current and condition.reason not in ("Suspending", "Resuming") else None
+
+
+def _says_ready(obj: Json, status: object) -> bool:
+    """True too if it has no `Ready` condition. One from before the write that resumed it does not count."""
+    if not isinstance(status, dict) or not isinstance(conditions := status.get("conditions"), list):
+        return True
+    for each in conditions:
+        if isinstance(each, dict) and each.get("type") == "Ready":
+            seen = each.get("observedGeneration", status.get("observedGeneration"))
+            is_stale = isinstance(seen, int) and 0 < seen < obj["metadata"].get("generation", 0)
+            return each.get("status") == "True" and not is_stale
+    return True
 
 
 def _is_seen(obj: Json) -> bool:

@@ -43,12 +43,13 @@ class _State:
     """A member, with the order that it is under and the one that it is to be under."""
 
     def __init__(self, member: Member, order: Order | None, deleted: bool) -> None:
-        record = record_of(member.kind, member.obj)
+        kind, record = member.kind, record_of(member.kind, member.obj)
         self.member, self.has, self.wants = member, order_in(record), pausing.share_of(member, order)
-        if deleted and member.kind.restore_before_delete and not record:
+        if deleted and kind.restore_before_delete and not record:
             self.wants = None  # the teardown may have just restored it
         self.due = self.has != self.wants
-        self.waking = self.due and (not self.wants or (self.has == STOP and member.kind.workload))
+        lifts_a_stop = self.has == STOP and bool(kind.workload or kind.stop or kind.pause_first)
+        self.waking = self.due and (not self.wants or lifts_a_stop)
         self.takes_part, self._record = pausing.takes_part(member), record
 
     def has_slipped(self) -> bool:

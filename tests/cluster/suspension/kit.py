@@ -2,14 +2,24 @@
 
 import copy
 
-from kubedefer.api.members import ADD_ONS
 from kubedefer.api.ownership import DEFINITIONS
 from kubedefer.api.stack import STACKS
 from kubedefer.plan.objects import annotations_of, true_condition
-from kubedefer.runtime import Key
+from kubedefer.runtime import Key, Kind
 from tests.cluster.stacks import kit as stacks
 
-KINDS = stacks.KINDS | {each.name: each.kind for each in ADD_ONS}
+# From each project's API reference, and not from kubedefer's own table.
+_VERSIONS = {
+    "JobSet": "jobset.x-k8s.io/v1alpha2",
+    "Kustomization": "kustomize.toolkit.fluxcd.io/v1",
+    "HelmRelease": "helm.toolkit.fluxcd.io/v2",
+    "Application": "argoproj.io/v1alpha1",
+    "ScaledObject": "keda.sh/v1alpha1",
+    "PropagationPolicy": "policy.karmada.io/v1alpha1",
+    "Work": "work.karmada.io/v1alpha1",
+}
+KINDS = stacks.KINDS | {name: Kind(version, name) for name, version in _VERSIONS.items()}
+STOPPED = {"suspend": True, "suspension": {"mode": "Stop"}}
 RECORD = "kubedefer.dev/suspended"
 FLAG = {"type": "boolean"}
 
@@ -79,6 +89,17 @@ def idle(scene, kind, name, **spec):
     if "template" in spec:
         spec["template"]["metadata"]["labels"] = {"app": name}
     return spec
+
+
+def runs(scene, name, on_exit="true", **options):
+    """The spec of a workload whose pod runs."""
+    template = scene.template(scene.app(name, on_exit), labels={"app": name}, **options)
+    return {"selector": {"matchLabels": {"app": name}}, "template": template}
+
+
+def lingers(scene, name):
+    """The same, but told to stop, the pod says NAME-term and stays until the test allows NAME."""
+    return runs(scene, name, f"await {name}", policy=None, terminationGracePeriodSeconds=300)
 
 
 def ask(scene, mode, name="shop", **suspension):

@@ -2,16 +2,31 @@
 
 import json
 import subprocess
+import time
+
+import pytest
 
 from kubedefer.api.kinds import JOBS, PODS
 from kubedefer.api.stack import STACKS
+from kubedefer.plan.text import format_time
 from kubedefer.sandbox import conda_tools
 from tests.cluster.jobs import helpers as jobs
 from tests.cluster.stacks import kit as stacks
 from tests.cluster.stacks.kit import LABEL, make_stack, refused, stack_manifest
-from tests.cluster.suspension.kit import KINDS, RECORD, ask, idle, is_held, make, reaches, spec, switch, thing
-
-STOPPED = {"suspend": True, "suspension": {"mode": "Stop"}}
+from tests.cluster.suspension.kit import (
+    KINDS,
+    RECORD,
+    STOPPED,
+    ask,
+    idle,
+    is_held,
+    make,
+    reaches,
+    runs,
+    spec,
+    switch,
+    thing,
+)
 
 
 def web(scene, name, replicas, **options):
@@ -91,23 +106,52 @@ def test_members_join_suspended_and_leave_restored(scene):
     assert stacks.untouched(scene, "bare", "Pod")
 
 
-def test_nested_stacks_follow_their_parent_and_keep_their_own_suspension(scene):
+def test_no_workload_that_is_born_into_a_stop_gets_a_pod(scene):
+    def has_been_seen(obj):
+        now = scene.get(KINDS[obj["kind"]], obj["metadata"]["name"])
+        return now["status"].get("observedGeneration") or now["status"].get("conditions")
+
+    make_stack(scene, **STOPPED)
+    made = [
+        make(scene, kind.lower(), kind, idle(scene, kind, kind.lower(), replicas=2))
+        for kind in ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
+    ]
+    made.append(make(scene, "job", "Job", idle(scene, "Job", "job", suspend=False)))
+    made.append(make(scene, "agent", "DaemonSet", runs(scene, "agent", policy=None)))
+    scene.until(lambda: all(map(has_been_seen, made)))
+    reaches(scene, "Stopped")
+    assert not scene.list(PODS) and not scene.events("SuccessfulCreate")
+
+
+def test_a_job_of_kueue_is_named_and_left_to_it(scene):
     make_stack(scene)
-    make_stack(scene, name="inner", parent="shop")
-    make(scene, "web", "Deployment", idle(scene, "Deployment", "web"), stack="inner")
-    switch(scene, "Freeze")
-    assert spec(scene, "Deployment", "web")["paused"] and scene.get(STACKS, "inner")["spec"] == {}
-    switch(scene, "Freeze", "inner")
-    switch(scene, "Stop")
-    assert (
-        "paused" not in spec(scene, "Deployment", "web")
-        and stacks.status(scene, "inner")["suspension"] == "Stop"
-    )
-    switch(scene, None)
-    assert spec(scene, "Deployment", "web")["paused"]
-    ask(scene, None, "inner")
-    scene.kubectl("wait", "stack/inner", "--for=condition=Suspended=False", "--timeout=150s")
-    assert not is_held(scene, "Deployment", "web")
+    queued = thing("queued", "Job", idle(scene, "Job", "queued"))
+    queued["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] = "batch"
+    scene.create(JOBS, "queued", queued)
+    ask(scene, "Stop")
+    assert reaches(scene, "Incomplete")["notSuspended"] == ["Job/queued"]
+    assert not scene.api.patch(JOBS, scene.key("queued"), {"spec": {"suspend": False}})["spec"]["suspend"]
+
+
+@pytest.mark.parametrize("mode", ["Freeze", "Stop"])
+def test_until_resumes_a_stack_that_nothing_else_wakes(scene, mode):
+    def seen():
+        stack = scene.get(STACKS, "shop")
+        (condition,) = stack["status"]["conditions"]
+        return condition["observedGeneration"] == stack["metadata"]["generation"] and condition["status"]
+
+    make_stack(scene)
+    make(scene, "cron", "CronJob", idle(scene, "CronJob", "cron", suspend=False))
+    for seconds in (4, 15, 60):  # the controller must look while the time is still to come
+        switch(scene, mode)
+        asked = ask(scene, mode, until=format_time(end := time.time() + seconds))["spec"]
+        if scene.until(seen) == "True":
+            break
+    else:
+        pytest.fail("it was never seen suspended")
+    reaches(scene, "NotSuspended")
+    assert time.time() >= end and not spec(scene, "CronJob", "cron")["suspend"]
+    assert scene.get(STACKS, "shop")["spec"] == asked
 
 
 def test_a_job_that_waits_is_released_only_when_both_reasons_are_gone(scene):
@@ -166,9 +210,20 @@ def test_what_cannot_work_is_refused_with_the_cure(scene):
         ["label", "stack/shop", f"{LABEL}=stopped", "--overwrite"],
         ["annotate", "stack/shop", "kubedefer.dev/suspend-order=Stop"],
     ):
-        assert "may not patch those" in refused(scene, *args, user)
+        said = refused(scene, *args, user)
+        assert "may not patch those" in said and "ask for that right" in said
     scene.kubectl(
         "patch", "stack/outer", *stop, scene.user("enough", ("batch", "cronjobs", "patch"), of_stacks)
     )
     reaches(scene, "Stopped", name="outer")
     assert spec(scene, "CronJob", "cron")["suspend"]
+    for name, change in (
+        ("outer", {"suspend": False}),
+        ("outer", {"suspension": {"mode": "Freeze"}}),
+        ("outer", {"suspension": {"until": "2999-01-01T00:00:00Z"}}),
+        ("shop", STOPPED),  # it changes nothing now, but would outlast the outer one
+    ):
+        patch = ("--type=merge", "--patch", json.dumps({"spec": change}))
+        assert "may not patch those" in refused(scene, "patch", f"stack/{name}", *patch, user)
+    deleter = scene.user("deleter", ("batch", "cronjobs", "delete"), of_stacks)
+    assert "may not patch those" in refused(scene, "delete", "stack/outer", "--cascade=orphan", deleter)

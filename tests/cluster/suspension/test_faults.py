@@ -12,7 +12,7 @@ from kubedefer.install import remove, stacks
 from kubedefer.plan.objects import annotations_of
 from kubedefer.plan.text import format_time
 from kubedefer.runtime import Key, Kind
-from tests.cluster.stacks.kit import LABEL, make_stack
+from tests.cluster.stacks.kit import LABEL, edit, make_stack
 from tests.cluster.suspension import kit
 from tests.cluster.suspension.kit import KINDS, RECORD, ask, idle, make, reaches, spec, switch
 
@@ -50,11 +50,31 @@ def test_flips_and_kills_lose_no_original_and_until_passes_with_the_controller_d
         scene.until(lambda: time.time() > end)
     reaches(scene, "NotSuspended")
     assert scene.get(STACKS, "shop")["spec"] == asked
-
-    ask(scene, "Stop", until=format_time(time.time() + 2))
-    reaches(scene, "NotSuspended")
     for each in made:
         assert kit.gist(scene.get(KINDS[each["kind"]], each["metadata"]["name"])) == kit.gist(each)
+
+
+@pytest.mark.restarts
+def test_a_kill_between_two_waves_and_repeated_orders_lose_no_original(scene):
+    make_stack(scene)
+    made = [
+        make(scene, "web", "Deployment", kit.lingers(scene, "web"), wave=1),
+        make(scene, "db", "StatefulSet", idle(scene, "StatefulSet", "db", replicas=3)),
+    ]
+    scene.hear("web-up")
+    ask(scene, "Stop")
+    scene.hear("web-term")
+    with scene.controller_killed():
+        assert [spec(scene, each["kind"], each["metadata"]["name"])["replicas"] for each in made] == [0, 3]
+        for _ in range(2):
+            again = edit(scene, "web", "Deployment", annotations={"kubedefer.dev/suspend-order": "Stop"})
+            assert again["spec"]["replicas"] == 0
+    scene.allow("web")
+    reaches(scene, "Stopped")
+    edit(scene, "db", "StatefulSet", annotations={"kubedefer.dev/suspend": "ignore"})  # it never gets ready
+    switch(scene, None)
+    for each in made:
+        assert spec(scene, each["kind"], each["metadata"]["name"]) == each["spec"]
 
 
 @pytest.mark.disruptive
@@ -75,7 +95,13 @@ def test_a_configured_kind_a_scale_that_slips_past_and_an_uninstall(scene):
         make_stack(scene)
         scene.create(kind, "db", {"metadata": {"labels": {LABEL: "shop"}}, "spec": {"note": "x"}})
         make(scene, "web", "Deployment", idle(scene, "Deployment", "web", replicas=1))
+        kit.define_add_ons(scene, "ScaledObject")
+        others = [
+            make(scene, "agent", "DaemonSet", idle(scene, "DaemonSet", "agent")),
+            make(scene, "keda", "ScaledObject", {}, others={"autoscaling.keda.sh/paused-replicas": "4"}),
+        ]
         switch(scene, "Stop")
+        assert kit.is_held(scene, "DaemonSet", "agent") and kit.is_held(scene, "ScaledObject", "keda")
         scene.until(lambda: scene.get(kind, "db")["spec"].get("hibernate"))
 
         with without_hook(scene, "scale"):
@@ -106,5 +132,7 @@ def test_a_configured_kind_a_scale_that_slips_past_and_an_uninstall(scene):
             scene.until(is_released)  # again, if the Deployment's controller has copied the record once more
             assert spec(scene, "Deployment", "web")["replicas"] == 2
             assert scene.get(kind, "db")["spec"] == {"note": "x"}
+            for each in others:
+                assert kit.gist(scene.get(KINDS[each["kind"]], each["metadata"]["name"])) == kit.gist(each)
     finally:
         scene.api.delete(CONFIG_MAPS, config)

@@ -1,6 +1,7 @@
 """Every kind in the table, there and back."""
 
 import copy
+import json
 
 import pytest
 
@@ -110,6 +111,7 @@ def test_deleting_a_stopped_stack_wakes_nothing_but_flux_and_what_is_kept(scene)
     for kind, name in (("Kustomization", "flux"), ("Deployment", "web")):
         scene.api.patch(KINDS[kind], scene.key(name), {"metadata": {"finalizers": [HOLD]}})
     kit.reaches(scene, "Stopped")
+    since = scene.get(KINDS["Kustomization"], "flux")["metadata"]["resourceVersion"]
 
     stacks.delete(scene)
     assert stacks.awaits(scene, "resume the Stack")["phase"] == "Held" and stacks.untouched(
@@ -124,10 +126,37 @@ def test_deleting_a_stopped_stack_wakes_nothing_but_flux_and_what_is_kept(scene)
     status = stacks.awaits(scene, "Kustomization/flux is held")
     assert [each["result"] for each in status["progress"]["results"]] == ["Skipped"] * 2
     assert spec(scene, "Kustomization", "flux") == {} and spec(scene, "CronJob", "kept")["suspend"]
+    path = f"/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/{scene.namespace}/kustomizations"
+    query = {"watch": "true", "resourceVersion": since, "timeoutSeconds": "1"}
+
+    def as_deleted():
+        history = [
+            json.loads(line)["object"] for line in scene.api.request("GET", path, query=query).splitlines()
+        ]
+        return [each["spec"] for each in history if "deletionTimestamp" in each["metadata"]]
+
+    assert scene.until(as_deleted)[0] == {}
     scene.api.patch(KINDS["Kustomization"], scene.key("flux"), {"metadata": {"finalizers": None}})
     scene.gone(STACKS, "shop")
     scene.until(lambda: spec(scene, "CronJob", "kept")["suspend"] is False)
     assert not scene.list(PODS) and not scene.events("SuccessfulCreate")
+
+
+@pytest.mark.parametrize("policy", ["Cascade", "Orphan"])
+def test_deleting_a_frozen_stack_restores_just_what_outlives_it(scene, policy):
+    make_stack(scene, deletionPolicy=policy)
+    cron = idle(scene, "CronJob", "cron", suspend=False)
+    make(scene, "goes", "CronJob", cron)
+    make(scene, "kept", "CronJob", cron, keep="true")
+    switch(scene, "Freeze")
+    stacks.delete(scene)
+    scene.gone(STACKS, "shop")
+    left = {"kept": False} | ({"goes": False} if policy == "Orphan" else {})
+
+    def now():
+        return {each["metadata"]["name"]: each["spec"]["suspend"] for each in scene.list(KINDS["CronJob"])}
+
+    scene.until(lambda: now() == left)
 
 
 def test_replicas_come_back_on_every_kind_that_has_them(scene):

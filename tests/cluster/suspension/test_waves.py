@@ -7,12 +7,7 @@ from kubedefer.api.node_names import NODES
 from kubedefer.plan.objects import true_condition
 from tests.cluster.stacks import kit as stacks
 from tests.cluster.suspension import kit
-from tests.cluster.suspension.kit import KINDS, ask, idle, is_held, make, reaches, spec, switch
-
-
-def runs(scene, name, **options):
-    template = scene.template(scene.app(name), labels={"app": name}, **options)
-    return {"selector": {"matchLabels": {"app": name}}, "template": template}
+from tests.cluster.suspension.kit import KINDS, ask, idle, is_held, make, reaches, runs, spec, switch
 
 
 @pytest.mark.long
@@ -82,6 +77,51 @@ def test_a_stateful_set_keeps_its_revision_when_frozen_and_its_claims_when_stopp
     ask(scene, None)
     assert pod()["metadata"]["labels"]["version"] == "two" and claim()["uid"] == data
     assert spec(scene, "StatefulSet", "db")["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+
+
+def test_a_change_during_a_freeze_gets_a_warning_and_rolls_out_only_after_it(scene):
+    def manifests(version):
+        node = {"kubernetes.io/hostname": scene.api.list(NODES)[0]["metadata"]["name"]}
+        for name, kind in (("web", "Deployment"), ("agent", "DaemonSet")):
+            body = runs(scene, name, policy=None, nodeSelector=node)
+            body["template"]["metadata"]["labels"]["version"] = version
+            yield kit.thing(name, kind, body)
+
+    def pods():
+        return {stacks.uid(each): each["metadata"]["labels"]["version"] for each in scene.list(PODS)}
+
+    def is_seen(name, kind):
+        obj = scene.get(KINDS[kind], name)
+        return obj["status"]["observedGeneration"] == obj["metadata"]["generation"]
+
+    stacks.make_stack(scene)
+    scene.kubectl("apply", objects=manifests("first"))
+    scene.hear("web-up", "agent-up")
+    before = pods()
+    switch(scene, "Freeze")
+    for command in (["apply"], ["replace"], ["apply", "--server-side", "--force-conflicts"]):
+        last = str(len(command)) + command[0]
+        said = stacks.refused(scene, *command, "--warnings-as-errors", objects=manifests(last))
+        assert said.count("your change holds after resume") == 2
+        scene.until(lambda: is_seen("web", "Deployment") and is_seen("agent", "DaemonSet"))
+        assert pods() == before and sorted(scene.heard) == ["agent-up", "web-up"]
+    switch(scene, None)
+    scene.until(lambda: list(pods().values()) == [last] * 2)
+
+
+def test_a_stop_waits_for_the_job_that_a_cron_job_has_started(scene):
+    stacks.make_stack(scene)
+    work = scene.container("work", "say work-up; await finish")
+    job = {"spec": {"template": scene.template(work, policy=None, restartPolicy="Never")}}
+    cron = make(scene, "cron", "CronJob", {"schedule": "@yearly", "jobTemplate": job})
+    owner = stacks.reference(cron, controller=True)
+    scene.create(KINDS["Job"], "run", job | {"metadata": {"ownerReferences": [owner]}})
+    scene.hear("work-up")
+    ask(scene, "Stop")
+    reaches(scene, "Suspending", "waiting for the end of the pods of CronJob/cron")
+    scene.allow("finish")
+    reaches(scene, "Stopped")
+    assert not spec(scene, "Job", "run")["suspend"]
 
 
 def test_a_running_job_goes_on_when_frozen_and_starts_again_after_a_stop(scene):

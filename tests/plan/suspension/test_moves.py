@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.orders import FREEZE, STOP, order_of
-from kubedefer.plan.stacks.readiness import is_at_rest
+from kubedefer.plan.stacks.readiness import is_at_rest, is_ready
 from kubedefer.plan.stacks.suspension import due_by_metadata, next_move
 from tests.plan.suspension.kit import member, stack, written
 
@@ -46,7 +46,52 @@ def test_freeze_takes_all_waves_at_once_but_wakes_stopped_ones_in_order():
     members = shop()
     assert run("Freeze", members)[1] == [["flux"], ["db", "web"]]
     run("Stop", members)
-    assert run("Freeze", members)[1] == [["flux"], ["db"], ["web"]]
+    assert run("Freeze", members)[1] == [["db"], ["web"], ["flux"]]
+
+
+def test_an_autoscaler_gets_its_paused_replicas_back_only_after_its_target_has_left_the_stop():
+    scaler = member("ScaledObject", {}, "keda", annotations={"autoscaling.keda.sh/paused-replicas": "4"})
+    members = {"web": deployment("web"), "keda": scaler}
+    run("Stop", members)
+    assert run("Freeze", members)[1] == [["web"], ["keda"]]
+
+
+def test_a_stack_with_its_own_label_does_not_hold_itself():
+    itself = member("Stack", {}, "shop", annotations={"kubedefer.dev/keep": "true"})
+    assert next_move(stack("Stop"), [itself], (), 0).reason == "Stopped"
+    itself.obj["metadata"]["annotations"] |= written(member("Stack", {}), STOP).obj["metadata"]["annotations"]
+    assert next_move(itself.obj, [itself], (), 0).writes == [(itself, None)]
+
+
+@pytest.mark.parametrize(
+    ("status", "freeze", "stop"),
+    [
+        ({}, "Incomplete", "Incomplete"),
+        ({"replicatedJobsStatus": [{"active": 1}]}, "Frozen", "Incomplete"),
+        ({"conditions": [{"type": "Completed", "status": "True"}]}, "Frozen", "Stopped"),
+        ({"conditions": [{"type": "Failed", "status": "True"}]}, "Frozen", "Stopped"),
+    ],
+)
+def test_a_job_set_of_kueue_resists_only_while_there_is_something_to_suspend(status, freeze, stop):
+    queued = member("JobSet", {"managedBy": "kueue.x-k8s.io/multikueue"}, status=status)
+    assert [next_move(stack(mode), [queued], (), 0).reason for mode in ("Freeze", "Stop")] == [freeze, stop]
+
+
+@pytest.mark.parametrize(
+    ("of_condition", "of_status", "ready"),
+    [
+        ({}, {}, True),
+        ({"status": "False"}, {}, False),
+        ({"observedGeneration": 2}, {"observedGeneration": 3}, False),
+        ({"observedGeneration": 3}, {}, True),
+        ({}, {"observedGeneration": 2}, False),
+        ({"observedGeneration": 0}, {}, True),
+        ({}, {"observedGeneration": "a hash"}, True),
+    ],
+)
+def test_a_custom_workload_is_ready_by_a_condition_of_its_present_generation(of_condition, of_status, ready):
+    status = {"conditions": [{"type": "Ready", "status": "True"} | of_condition]} | of_status
+    assert is_ready(member("JobSet", {}, status=status, generation=3), 0) is ready
 
 
 @settings(derandomize=True, deadline=None)

@@ -66,6 +66,14 @@ def test_rights_are_checked_for_whatever_changes_the_members_now_or_later():
     assert not orders.changes_suspension(stack(), None)
 
 
+@pytest.mark.parametrize("own", [stack("Stop"), stack("Freeze"), stack("Freeze", clusters=["a"])])
+def test_rights_are_checked_for_an_order_that_a_stronger_one_hides(own):
+    free, asked = (written(member("Stack", each["spec"]), STOP).obj for each in (stack(), own))
+    assert orders.changes_suspension(asked, free) and orders.changes_suspension(free, asked)
+    stopped = member("Stack", stack("Stop")["spec"])
+    assert orders.changes_suspension(written(stopped, orders.order_of(own, 0)).obj, stopped.obj)
+
+
 def test_an_entry_amends_another_projects_kind_and_keeps_its_fields():
     table = KindTable({"data": {"HelmRelease.helm.toolkit.fluxcd.io": "version: v2beta2"}})
     kind = table.find("helm.toolkit.fluxcd.io", "HelmRelease")
