@@ -61,7 +61,7 @@ class Route:
     ) -> None:
         """Raises `ConfigError`, whose text has no password or token."""
         try:
-            server, through = URL(url, encoded=True), URL(proxy) if proxy else None
+            server, through = URL(url, encoded=url.isascii()), URL(proxy) if proxy else None
             has_user = server.raw_user is not None or server.raw_password is not None
             self._model = aiohttp.ClientRequest(
                 "GET",

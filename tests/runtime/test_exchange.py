@@ -57,6 +57,22 @@ class Script:
                 return
 
 
+class Tunnel:
+    """A proxy that goes nowhere: within each tunnel it speaks TLS itself, and lets the script answer."""
+
+    def __init__(self, folder, script):
+        self.pair, self.asked, self._script = self_signed(), [], script
+        (folder / "pair").write_bytes(self.pair.certificate + self.pair.key)
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._tls.load_cert_chain(folder / "pair")
+
+    async def __call__(self, reader, writer):
+        self.asked.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await writer.start_tls(self._tls)
+        await self._script(reader, writer)
+
+
 @pytest.fixture
 def connect(tmp_path):
     def connect(url, token="t0ken", **cluster):
@@ -195,28 +211,33 @@ async def test_a_proxy_with_no_tunnel_is_told_the_whole_url_and_its_credentials(
 
 
 async def test_a_tunnel_keeps_each_sides_credentials_from_the_other(connect, tmp_path):
-    pair, script, asked = self_signed(), Script(OK, OK), []
-    (tmp_path / "pair").write_bytes(pair.certificate + pair.key)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "pair")
-
-    async def tunnel(reader, writer):
-        asked.append(await reader.readuntil(b"\r\n\r\n"))
-        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        await writer.start_tls(tls)
-        await script(reader, writer)
-
+    tunnel = Tunnel(tmp_path, script := Script(OK, OK))
     async with listening(tunnel) as port, listening(Script()) as unused:
         cluster = {
             "proxy-url": f"http://ada:pw@127.0.0.1:{port}",
-            "certificate-authority-data": base64.b64encode(pair.ca).decode(),
+            "certificate-authority-data": base64.b64encode(tunnel.pair.ca).decode(),
         }
         async with connect(f"https://127.0.0.1:{unused}", **cluster) as client:
             assert [await client.request("GET", "/a") for _ in range(2)] == [b"ok", b"ok"]
-    [head] = asked
+    [head] = tunnel.asked
     assert b"Proxy-Authorization" in head and b"t0ken" not in head
     for heard in script.heard:
         assert heard.startswith(b"GET /a ") and b"t0ken" in heard and b"Proxy" not in heard
+
+
+@pytest.mark.parametrize(
+    ("host", "sent"), [("[2001:db8::1]", "[2001:db8::1]"), ("bücher.example", "xn--bcher-kva.example")]
+)
+async def test_an_ipv6_address_and_a_name_that_is_not_ascii_are_spelt_as_http_wants(
+    connect, tmp_path, host, sent
+):
+    tunnel = Tunnel(tmp_path, script := Script(OK))
+    async with listening(tunnel) as port:
+        cluster = {"proxy-url": f"http://127.0.0.1:{port}", "insecure-skip-tls-verify": True}
+        async with connect(f"https://{host}:6443", **cluster) as client:
+            assert await client.request("GET", "/a") == b"ok"
+    assert tunnel.asked[0].startswith(f"CONNECT {sent}:6443 ".encode())
+    assert f"\r\nHost: {sent}:6443\r\n".encode() in script.heard[0]
 
 
 @pytest.mark.parametrize(
