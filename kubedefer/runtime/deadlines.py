@@ -11,17 +11,19 @@ from types import TracebackType
 
 
 class Deadlines:
-    """For one event loop. It suits limits that are long, and seldom reached."""
+    """For one event loop at a time. It suits limits that are long, and seldom reached."""
 
     def __init__(self) -> None:
         self._open: set[Limit] = set()
         self._timer: asyncio.TimerHandle | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._next = math.inf
 
     def _wake_at(self, loop: asyncio.AbstractEventLoop, when: float) -> None:
         if self._timer:
             self._timer.cancel()
-        self._next, self._timer = when, loop.call_at(when, self._ring, loop)
+        self._loop, self._next = loop, when
+        self._timer = loop.call_at(when, self._ring, loop)
 
     def _ring(self, loop: asyncio.AbstractEventLoop) -> None:
         now = max(loop.time(), self._next)  # a timer may ring a little early
@@ -46,10 +48,12 @@ class Limit:
         self._cancels = task.cancelling()
 
     def __enter__(self) -> None:
-        deadlines = self._deadlines
+        deadlines, loop = self._deadlines, self.task.get_loop()
         deadlines._open.add(self)
+        if loop is not deadlines._loop:  # an earlier loop's timer will never ring
+            deadlines._next, deadlines._timer = math.inf, None
         if self.when < deadlines._next:
-            deadlines._wake_at(self.task.get_loop(), self.when)
+            deadlines._wake_at(loop, self.when)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None

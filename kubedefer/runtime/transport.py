@@ -7,6 +7,7 @@ import random
 import ssl
 import time
 from collections.abc import AsyncGenerator, Mapping
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 import aiohttp
@@ -47,15 +48,21 @@ class RateLimit:
             await asyncio.sleep(turn - now)
 
 
+class _Access(NamedTuple):
+    """A credential, and the route that presents it."""
+
+    credential: Credential
+    tls: ssl.SSLContext
+    route: Route
+
+
 class Transport:
     def __init__(self, endpoint: Endpoint, agent: str, timeout: float, limit: RateLimit | None) -> None:
         self.endpoint = endpoint
         self.timeout = timeout
         self._limit = limit
-        self._credential = Credential(expires=0)
+        self._access: _Access | None = None
         self._renewing = asyncio.Lock()
-        self._tls: ssl.SSLContext | None = None
-        self._route: Route | None = None
         self._deadlines = Deadlines()
         self._agent = agent
         self._proxy = proxy_for(endpoint.url, endpoint.proxy)
@@ -83,15 +90,14 @@ class Transport:
         """The body of a successful reply. `timeout` covers all attempts."""
         if self._limit and throttle:
             await self._limit.wait()
-        await self._authenticate()
+        access = await self._authenticate()
         target, sent_as = _target(path, query), None if body is None else content_type
         clock = asyncio.get_running_loop().time
         timeout = timeout or self.timeout
         deadline = clock() + timeout
         attempt, renewed = 0, False
         while True:
-            credential, route = self._credential, self._route
-            assert route
+            route = access.route
             failure: ApiError | TransportError
             try:
                 with Limit(self._deadlines, deadline):
@@ -115,7 +121,7 @@ class Transport:
                 failure = error_from(response.status, reply, response.headers.get("Retry-After"))
                 if isinstance(failure, Unauthorized) and not renewed:
                     renewed = True
-                    await self._authenticate(refused=credential)
+                    access = await self._authenticate(refused=access)
                     continue
                 repeat = isinstance(failure, TooManyRequests)  # turned away before it had any effect
                 repeat = repeat or (method == "GET" and isinstance(failure, ServerError))
@@ -128,22 +134,22 @@ class Transport:
                     del failure  # or it and this frame would hold each other, and the callers' frames too
             attempt += 1
             await asyncio.sleep(pause)
+            access = await self._authenticate()
 
     async def lines(
         self, path: str, query: Mapping[str, str], accept: str, silence: float
     ) -> AsyncGenerator[list[bytes], None]:
         """A streamed reply's lines, of any length, in the batches in which they arrive."""
-        route = await self._authenticate()
-        credential, clock = self._credential, asyncio.get_running_loop().time
+        access, clock = await self._authenticate(), asyncio.get_running_loop().time
         try:
             with Limit(self._deadlines, clock() + silence):
-                response = await route.send(self._watches, "GET", _target(path, query), accept)
+                response = await access.route.send(self._watches, "GET", _target(path, query), accept)
             with response:
                 if response.status >= 300:
                     with Limit(self._deadlines, clock() + silence):
                         reply = await response.content.read()
                     if response.status == 401:
-                        await self._authenticate(refused=credential)
+                        await self._authenticate(refused=access)
                     raise error_from(response.status, reply, response.headers.get("Retry-After"))
                 unfinished: list[bytes] = []
                 while True:
@@ -163,26 +169,24 @@ class Transport:
         except FAILURES as error:
             raise self._unreachable(error) from error
 
-    async def _authenticate(self, refused: Credential | None = None) -> Route:
-        """The route, with a credential that has neither expired nor been `refused`."""
-        stale = self._credential
-        if stale is refused or time.time() >= stale.expires:
-            async with self._renewing:
-                if self._credential is stale:  # nobody renewed it while we waited
-                    self._use(await self.endpoint.credentials())
-        assert self._route
-        return self._route
+    async def _authenticate(self, refused: _Access | None = None) -> _Access:
+        """One whose credential has neither expired nor been `refused`."""
+        stale = self._access
+        if stale and stale is not refused and time.time() < stale.credential.expires:
+            return stale
+        async with self._renewing:
+            if self._access is None or self._access is stale:  # nobody renewed it while we waited
+                self._access = self._access_with(await self.endpoint.credentials())
+            return self._access
 
-    def _use(self, fresh: Credential) -> None:
-        endpoint = self.endpoint
-        if self._tls is None or fresh.certificate != self._credential.certificate:
-            self._tls = endpoint.tls(fresh.certificate)
+    def _access_with(self, fresh: Credential) -> _Access:
+        endpoint, last = self.endpoint, self._access
+        same = last and last.credential.certificate == fresh.certificate
+        tls = last.tls if last and same else endpoint.tls(fresh.certificate)  # connections are pooled by it
         headers = [("User-Agent", self._agent), *endpoint.impersonation]
         headers += [("Authorization", fresh.authorization)] if fresh.authorization else []
-        self._route = Route(
-            endpoint.url, headers, tls=self._tls, server_name=endpoint.server_name, proxy=self._proxy
-        )
-        self._credential = fresh
+        route = Route(endpoint.url, headers, tls=tls, server_name=endpoint.server_name, proxy=self._proxy)
+        return _Access(fresh, tls, route)
 
     def _unreachable(self, error: Exception) -> TransportError:
         if isinstance(error, aiohttp.ClientHttpProxyError):  # its own text has the proxy's password

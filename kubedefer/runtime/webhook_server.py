@@ -136,7 +136,7 @@ class WebhookServer:
         self._routes[path] = hook, self._metrics.tallies.setdefault(path, Tally())
 
     async def run(self, life: Lifecycle) -> None:
-        self._draining, self._deadlines = False, Deadlines()  # it may have run before, on another loop
+        self._draining = False  # it may have run before
         server = web.Server(
             self._serve,
             handler_cancellation=True,

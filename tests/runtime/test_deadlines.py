@@ -35,6 +35,12 @@ async def test_the_timer_of_a_limit_that_was_kept_ends_no_later_one():
     assert asyncio.current_task().cancelling() == 0
 
 
+def test_the_timer_of_an_earlier_loop_is_not_relied_on():
+    deadlines = Deadlines()
+    asyncio.run(work(deadlines, 0.05, 0))  # it leaves a timer set
+    assert asyncio.run(work(deadlines, 0.1, 60))[0] == "late"
+
+
 async def test_a_limit_that_has_passed_already_ends_at_once():
     assert await work(Deadlines(), -1, 5) == ("late", 0)
 
