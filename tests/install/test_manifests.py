@@ -1,6 +1,7 @@
 """The base, its overlays and the chart say the same, as the real kustomize and Helm render them."""
 
 import importlib.metadata
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,11 +11,13 @@ import yaml
 
 from kubedefer import manifests
 from kubedefer.api import names
+from kubedefer.api.suspension import ORDER_ANNOTATION, RECORD_ANNOTATION, STOPPED_SELECTOR
 from kubedefer.install import release
 from kubedefer.install.objects import NAME_LABEL, title
 from kubedefer.sandbox import DEFAULT_VERSION
 from kubedefer.sandbox.commands import quiet
 from kubedefer.sandbox.tools import conda_tools, kubernetes_tools
+from kubedefer.webhook.stacks import members
 from scripts import chart
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -150,6 +153,14 @@ def test_every_webhook_gets_its_ca_bundle_from_the_manager_and_passes_over_our_n
                     name for one in expressions if one["operator"] == "NotIn" for name in one["values"]
                 }
                 assert skipped >= {"kube-system", names.NAMESPACE}, hook["name"]
+
+
+def test_the_member_hook_is_called_for_just_the_keys_that_its_handler_acts_on():
+    hooks = {hook["name"]: hook for each in manifests.load() for hook in each.get("webhooks", ())}
+    (condition,) = hooks["member.kubedefer.dev"]["matchConditions"]
+    of_suspension = {ORDER_ANNOTATION, RECORD_ANNOTATION, STOPPED_SELECTOR, names.WAITING_ANNOTATION}
+    keys = set(re.findall(r"'(kubedefer\.dev/[^']+)'", condition["expression"]))
+    assert keys - of_suspension == {*members.LABELS, *members.ANNOTATIONS}
 
 
 def test_the_package_the_images_and_the_chart_have_one_version():

@@ -23,7 +23,9 @@ from kubedefer.webhook.stacks.lookup import Lookup
 
 MAX_LOOKUPS = 100
 """How far a chain of owners is followed in search of a cycle."""
-_ANNOTATIONS = (KEEP_ANNOTATION, OWNER_ANNOTATION, SUSPEND_ANNOTATION, WAVE_ANNOTATION)
+LABELS = (STACK_LABEL, OWNED_LABEL)
+ANNOTATIONS = (KEEP_ANNOTATION, OWNER_ANNOTATION, SUSPEND_ANNOTATION, WAVE_ANNOTATION)
+"""With `LABELS`, the keys that say whom an object goes with, or when. The member hook's condition has them too."""
 
 
 class MemberAdmission:
@@ -129,11 +131,11 @@ class MemberAdmission:
 
 
 def changes_membership(review: Review[Json]) -> bool:
-    """Whether the write is a create, or changes a key that says whom the object goes with, or when."""
+    """Whether the write is a create, or changes one of the keys of membership."""
 
     def keys(obj: Json) -> list[str | None]:
         labels, annotations = labels_of(obj), annotations_of(obj)
-        return [*map(labels.get, (STACK_LABEL, OWNED_LABEL)), *map(annotations.get, _ANNOTATIONS)]
+        return [*map(labels.get, LABELS), *map(annotations.get, ANNOTATIONS)]
 
     return not review.old_object or keys(review.object or {}) != keys(review.old_object)
 
