@@ -17,18 +17,18 @@ AT_ONCE = 8
 PODS_IN_A_NAMESPACE = 500
 STACKS_IN_A_NAMESPACE = 10
 _POD = {"restartPolicy": "Never", "containers": [{"name": "app", "image": "none"}]}
-_NEVER = {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": {"template": {"spec": _POD}}}}
-_MEMBERS = ((CRON_JOBS, {"spec": _NEVER}), (CONFIG_MAPS, {}), (SERVICE_ACCOUNTS, {}))
+NEVER = {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": {"template": {"spec": _POD}}}}
+_MEMBERS = ((CRON_JOBS, {"spec": NEVER}), (CONFIG_MAPS, {}), (SERVICE_ACCOUNTS, {}))
 
 
-async def each(numbers: range, act: Callable[[int], Awaitable[object]]) -> None:
+async def each(numbers: range, act: Callable[[int], Awaitable[object]], at_once: int = AT_ONCE) -> None:
     left = iter(numbers)
 
     async def work() -> None:
         for number in left:
             await act(number)
 
-    await asyncio.gather(*(work() for _ in range(AT_ONCE)))
+    await asyncio.gather(*(work() for _ in range(at_once)))
 
 
 async def add_namespace(client: Client, name: str, policies: dict[str, list[Json]]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 
 import uvloop
 
-from benchmarks import results
+from benchmarks import population, results
 from benchmarks.options import member_options
 from benchmarks.stage import staged
 from kubedefer.api.kinds import CRON_JOBS
@@ -24,9 +24,6 @@ Contender = Callable[[Client, int, bool], Awaitable[None]]
 
 TARGET = 2
 _STACK = Key("ours", "shop")
-_POD = {"restartPolicy": "Never", "containers": [{"name": "app", "image": "none"}]}
-# A CronJob costs the cluster nothing else, and has no readiness to wait for: all the time is in the writes.
-_SPEC = {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": {"template": {"spec": _POD}}}}
 _WRITES = re.compile(
     r'^apiserver_request_total\{.*resource="cronjobs".*subresource="",verb="(?:PATCH|PUT|APPLY)".* (\S+)$',
     re.M,
@@ -34,13 +31,7 @@ _WRITES = re.compile(
 
 
 async def _each(count: int, act: Callable[[str], Awaitable[object]]) -> None:
-    numbers = iter(range(count))
-
-    async def work() -> None:
-        for n in numbers:
-            await act(f"m{n}")
-
-    await asyncio.gather(*(work() for _ in range(AT_ONCE)))
+    await population.each(range(count), lambda n: act(f"m{n}"), AT_ONCE)
 
 
 async def _writes(client: Client) -> int:
@@ -81,9 +72,13 @@ async def _orders(client: Client, count: int, suspend: bool) -> None:
 
 
 async def _fill(client: Client, namespace: str, count: int, labels: Json) -> None:
+    """A CronJob costs the cluster nothing else, and has no readiness to wait for: all the time is in the writes."""
     metadata = {"namespace": namespace, "labels": labels}
     await _each(
-        count, lambda name: client.create(CRON_JOBS, {"metadata": metadata | {"name": name}, "spec": _SPEC})
+        count,
+        lambda name: client.create(
+            CRON_JOBS, {"metadata": metadata | {"name": name}, "spec": population.NEVER}
+        ),
     )
 
 
@@ -134,7 +129,7 @@ async def measure(scene: Scene, count: int, rounds: int) -> Json:
 
 
 def main() -> None:
-    options = member_options("suspension", __doc__, 500, "CronJobs to freeze and resume", rounds=15)
+    options = member_options("suspension", __doc__, 500, "CronJobs to freeze and resume", rounds=41)
     with staged(nodes=1) as scene:
         figures = uvloop.run(measure(scene, options.members, options.rounds))
     results.record(figures, options.output)
