@@ -44,7 +44,9 @@ def controller_uid(obj: Json) -> str | None:
 
 def true_condition(obj: Json, kind: str) -> Json | None:
     conditions = (obj.get("status") or {}).get("conditions") or ()
-    return next((each for each in conditions if each["type"] == kind and each["status"] == "True"), None)
+    return next(
+        (each for each in conditions if (each.get("type"), each.get("status")) == (kind, "True")), None
+    )
 
 
 def is_finished(job: Json) -> bool:

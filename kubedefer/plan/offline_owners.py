@@ -124,7 +124,7 @@ class Owners:
             field = _STACK if cycle[1].startswith(f"{STACKS.name}/") else _OWNER
             entry.add([at(field, f"this would make its owner {fault}: name another owner")])
         elif member.kind.kind == STACKS and (ring := find_cycle(member.name, above)):
-            entry.add([at(_STACK, pausing.ring(ring))])
+            entry.add([at(_STACK, pausing.ring(ring), "warning")])
 
 
 def _check_template(entry: Entry) -> None:

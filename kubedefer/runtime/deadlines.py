@@ -19,11 +19,15 @@ class Deadlines:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._next = math.inf
 
+    def _move_to(self, loop: asyncio.AbstractEventLoop) -> None:
+        """An earlier loop's timer will never ring, and its tasks will never run."""
+        self._open.clear()
+        self._loop, self._next, self._timer = loop, math.inf, None
+
     def _wake_at(self, loop: asyncio.AbstractEventLoop, when: float) -> None:
         if self._timer:
             self._timer.cancel()
-        self._loop, self._next = loop, when
-        self._timer = loop.call_at(when, self._ring, loop)
+        self._next, self._timer = when, loop.call_at(when, self._ring, loop)
 
     def _ring(self, loop: asyncio.AbstractEventLoop) -> None:
         now = max(loop.time(), self._next)  # a timer may ring a little early
@@ -49,9 +53,9 @@ class Limit:
 
     def __enter__(self) -> None:
         deadlines, loop = self._deadlines, self.task.get_loop()
+        if loop is not deadlines._loop:
+            deadlines._move_to(loop)
         deadlines._open.add(self)
-        if loop is not deadlines._loop:  # an earlier loop's timer will never ring
-            deadlines._next, deadlines._timer = math.inf, None
         if self.when < deadlines._next:
             deadlines._wake_at(loop, self.when)
 
@@ -59,6 +63,6 @@ class Limit:
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
         if not self.expired:
-            self._deadlines._open.remove(self)
+            self._deadlines._open.discard(self)
         elif self.task.uncancel() <= self._cancels and kind is asyncio.CancelledError:
             raise TimeoutError from error

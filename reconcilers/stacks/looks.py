@@ -1,19 +1,19 @@
 """Finds the next move of a Stack's suspension, and reads no more of its members than that takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from kubedefer.api.kinds import PODS
 from kubedefer.api.members import MemberKind
-from kubedefer.api.stack import StackStatus
+from kubedefer.api.stack import STACKS, StackStatus
 from kubedefer.api.suspension import CONDITION
 from kubedefer.plan.objects import is_deleted, key_of
 from kubedefer.plan.ownership import references_of
 from kubedefer.plan.stacks import orders
 from kubedefer.plan.stacks.members import STACK_NAME, Member, versions
-from kubedefer.plan.stacks.orders import STOP
-from kubedefer.plan.stacks.pausing import held
+from kubedefer.plan.stacks.orders import STOP, Order
+from kubedefer.plan.stacks.pausing import held, unless_above
 from kubedefer.plan.stacks.suspension import Move, due_by_metadata, next_move
 from kubedefer.reconcilers.stacks.members import Members
 from kubedefer.runtime import Client, Json, Key, UnknownKind, find_condition
@@ -31,7 +31,7 @@ class Look:
 class Looks:
     def __init__(self, client: Client, members: Members) -> None:
         self._client, self._members = client, members
-        self._frozen: dict[Key, int] = {}
+        self._frozen: dict[Key, tuple[Order | None, int]] = {}
 
     def forget(self, key: Key) -> None:
         self._frozen.pop(key, None)
@@ -42,7 +42,7 @@ class Looks:
         kinds, condition = self._kinds(key, cached), find_condition(status.conditions, CONDITION)
         is_new = status.suspension != str(order or "")
         settled = bool(condition and condition.status == "True") and not is_new and not is_deleted(stack)
-        if settled and self._frozen.get(key) == _mark(kinds, cached):
+        if settled and self._frozen.get(key) == (order, _mark(kinds, cached)):
             return Look(Move("Frozen"))
         self.forget(key)
 
@@ -53,12 +53,12 @@ class Looks:
         # Nobody waits for a look at a Stack that is as it should be, and a new leader takes one at each.
         members = await self._members.whole(key, listed, background=settled)
         if unread := [each for found in known.values() for each in found]:
-            move = next_move(stack, [*members, *unread], (), now)
+            move = self._move(stack, kinds, [*members, *unread], now)
             if move.gives(order, unread):
                 return Look(move, [*members, *unread], list(known))
             members += await self._members.whole(key, list(known), background=False)
         running = await self._running(key.namespace) if order == STOP else set()
-        return self._noted(stack, kinds, Look(next_move(stack, members, running, now), members))
+        return Look(self._move(stack, kinds, members, now, running), members)
 
     def ending(self, stack: Json, look: Look, replies: Sequence[Member], now: float) -> Move | None:
         """The last move, if the members as our writes left them are done, and the cache knows of no other change."""
@@ -73,14 +73,27 @@ class Looks:
         for kind in look.unlisted:
             if not any(each.kind == kind and self._members.has_seen(each) for each in replies):
                 return None
-        move = next_move(stack, members, (), now)
-        return None if move.under_way else self._noted(stack, kinds, Look(move, members)).move
+        move = self._move(stack, kinds, members, now)
+        return None if move.under_way else move
 
-    def _noted(self, stack: Json, kinds: Sequence[MemberKind], look: Look) -> Look:
-        """A Freeze rests on the members alone, so it stands until one of them changes."""
-        if look.move.reason == "Frozen":
-            self._frozen[key_of(stack)] = _mark(kinds, look.members)
-        return look
+    def _move(
+        self,
+        stack: Json,
+        kinds: Sequence[MemberKind],
+        members: Sequence[Member],
+        now: float,
+        running: Collection[str] = (),
+    ) -> Move:
+        above = self._members.above(stack)
+        move = next_move(
+            stack, [unless_above(each, above) for each in members] if above else members, running, now
+        )
+        if move.reason == "Frozen" and not any(
+            each.kind.kind == STACKS and each.name in above for each in members
+        ):
+            # It rests on the members alone, so it stands until one of them changes.
+            self._frozen[key_of(stack)] = orders.order_of(stack, now), _mark(kinds, members)
+        return move
 
     def _kinds(self, stack: Key, members: Sequence[Member]) -> list[MemberKind]:
         """Those that suspension concerns, or did when it began."""

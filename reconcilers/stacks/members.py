@@ -5,9 +5,11 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 from kubedefer.api.members import BUILT_IN, CONFIG_MAPS, KINDS_CONFIG_MAP, STACK_LABEL, MemberKind
-from kubedefer.plan.objects import labels_of
+from kubedefer.api.stack import STACKS
+from kubedefer.plan.objects import key_of, labels_of
 from kubedefer.plan.stacks.kinds import CurrentTable, KindTable
 from kubedefer.plan.stacks.members import Member, slim
+from kubedefer.plan.stacks.pausing import followed
 from kubedefer.reconcilers import side_by_side
 from kubedefer.reconcilers.shared import Shared
 from kubedefer.runtime import (
@@ -79,6 +81,16 @@ class Members:
             found += [Member(kind, obj) for obj in index.get(stack)] if view.synced else []
         return found
 
+    def above(self, stack: Json) -> set[str]:
+        """The names of the Stacks whose suspension this one would follow, directly or through others."""
+        kind, namespace = self._known[STACKS], key_of(stack).namespace
+        view, names = self._views[STACKS][0], set[str]()
+        found: Json | None = stack
+        while found and (name := followed(Member(kind, found))) and name not in names:
+            names.add(name)
+            found = view.get(Key(namespace, name))
+        return names
+
     def has_seen(self, member: Member) -> bool:
         """Whether the cache has every change of its kind up to this version of it."""
         return self._views[member.kind.kind][0].has_seen(member.obj["metadata"]["resourceVersion"])
@@ -107,7 +119,7 @@ class Members:
         background: bool = False,
     ) -> list[Member]:
         """`absent` are further kinds, which are listed only if discovery has them after all."""
-        unserved: list[MemberKind] = []
+        unserved = list(absent)
 
         async def labelled(kind: Kind[Json]) -> list[Json]:
             labels = {STACK_LABEL: stack.name}
@@ -127,14 +139,15 @@ class Members:
                 return []
 
         members = [member for found in await asyncio.gather(*map(of_kind, kinds)) for member in found]
-        for kind, served in (await served_as(self._client, [*absent, *unserved])).items():
-            if kind in absent or served == kind.kind:  # its CRD has just arrived
-                members += await of_kind(kind)
-            if served != kind.kind and kind in unserved and await labelled(served):
-                raise UnknownKind(
-                    f"{kind} has members, but is served as {served.version} and not {kind.version}: "
-                    f"correct its version in the ConfigMap {KINDS_CONFIG_MAP}"
-                )
+        for kind, served in (await served_as(self._client, unserved)).items():
+            try:  # its CRD may have arrived since
+                members += [Member(kind, obj) for obj in await labelled(kind.kind)]
+            except UnknownKind:
+                if await labelled(served):
+                    raise UnknownKind(
+                        f"{kind} has members, but is served as {served.version} and not {kind.version}: "
+                        f"correct its version in the ConfigMap {KINDS_CONFIG_MAP}"
+                    ) from None
         return members
 
     def _learn(self, kinds: Iterable[MemberKind]) -> None:

@@ -93,13 +93,14 @@ def test_a_cycle_of_owners_is_refused():
     assert "a cycle" in errors([stack(labels={STACK_LABEL: "outer"}), stack("outer", IN_SHOP)])
 
 
-def test_kept_stacks_may_not_follow_each_others_suspension():
+def test_a_cycle_of_kept_stacks_gets_a_warning():
     def kept(name, above, **annotations):
         manifest = stack(name, {STACK_LABEL: above})
         manifest["metadata"]["annotations"] = {"kubedefer.dev/keep": "true"} | annotations
         return manifest
 
-    assert '("b" -> "a" -> "b"), which would keep each other' in errors([kept("a", "b"), kept("b", "a")])
+    ((_, level, text),) = findings([kept("a", "b"), kept("b", "a")])
+    assert "so none follows another's suspension" in text and level == "warning"
     assert findings([kept("a", "b"), kept("b", "a", **{"kubedefer.dev/suspend": "ignore"})]) == []
     assert findings([kept("a", "a")]) == []
 

@@ -12,6 +12,7 @@ from kubedefer.plan.refusal import Refusal, quoted
 from kubedefer.plan.stacks import holding, orders, pausing
 from kubedefer.plan.stacks.members import STACK_NAME, Member
 from kubedefer.plan.stacks.orders import STOP, Order
+from kubedefer.plan.stacks.pausing import followed
 from kubedefer.runtime import Client, Json, Key, Review, UnknownKind
 from kubedefer.webhook.stacks.lookup import Lookup
 from kubedefer.webhook.stacks.members import MAX_LOOKUPS
@@ -60,9 +61,9 @@ class SuspensionAdmission:
         obj, stored = member.obj, orders.record_of(member.kind, old or {})
         holding.refuse_unreadable(obj, old)
         given = annotations_of(obj).get(ORDER_ANNOTATION) if old else None
-        joins = not old or _stack_of(member) != _stack_of(Member(member.kind, old))
+        joins = not old or followed(member) != followed(Member(member.kind, old))
         if joins:
-            await self._refuse_ring(review.namespace, member)
+            await self._warn_of_ring(review, member)
             order = await self._order_of(review.namespace, member)
         else:
             order = orders.order_in(stored) if given is None else orders.parse_order(given)
@@ -89,29 +90,25 @@ class SuspensionAdmission:
         elif copied:
             review.warn(f"{RECORD_ANNOTATION} is from an earlier suspension and was dropped: check the spec")
 
-    async def _refuse_ring(self, namespace: str, member: Member) -> None:
+    async def _warn_of_ring(self, review: Review[Json], member: Member) -> None:
         """Kept Stacks own nothing of each other, so the search for a cycle of owners passes them by."""
         if member.kind.kind != STACKS:
             return
-        names, above = [member.name], _stack_of(member)
+        names, above = [member.name], followed(member)
         while above and above not in names and STACK_NAME.fullmatch(above) and len(names) <= MAX_LOOKUPS:
             names.append(above)
-            found = await self._client.find(STACKS, Key(namespace, above), metadata_only=True)
-            above = _stack_of(Member(member.kind, found)) if found else None
+            found = await self._client.find(STACKS, Key(review.namespace, above), metadata_only=True)
+            above = followed(Member(member.kind, found)) if found else None
         if above == member.name:
-            raise Refusal(f"label {STACK_LABEL}: {pausing.ring([*names, member.name])}")
+            review.warn(f"label {STACK_LABEL}: {pausing.ring([*names, member.name])}")
 
     async def _order_of(self, namespace: str, member: Member) -> Order | None:
         """Read live, since the Stack may be from the same `kubectl apply`."""
-        name = _stack_of(member)
+        name = followed(member)
         if not name or not member.kind.suspends or not STACK_NAME.fullmatch(name):
             return None
         stack = await self._client.find(STACKS, Key(namespace, name))
         return orders.order_of(stack, time.time()) if stack else None
-
-
-def _stack_of(member: Member) -> str | None:
-    return member.stack if pausing.takes_part(member) else None
 
 
 def _keep_record(obj: Json, old: Json) -> None:

@@ -1,6 +1,6 @@
 """Which fields pause a member. The table has them; here are the cases that depend on the object."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from kubedefer.api.kinds import JOBS, PODS
 from kubedefer.api.stack import STACKS
@@ -29,11 +29,26 @@ def takes_part(member: Member) -> bool:
     return annotations_of(member.obj).get(SUSPEND_ANNOTATION) != IGNORE
 
 
+def followed(member: Member) -> str | None:
+    """The name of the Stack whose suspension it follows."""
+    return member.stack if takes_part(member) else None
+
+
+def unless_above(member: Member, above: Collection[str]) -> Member:
+    """A Stack that is also above its parent counts as ignored: in a cycle, each would hold the next for ever."""
+    if member.kind.kind != STACKS or member.name not in above:
+        return member
+    metadata = member.obj["metadata"] | {
+        "annotations": annotations_of(member.obj) | {SUSPEND_ANNOTATION: IGNORE}
+    }
+    return Member(member.kind, member.obj | {"metadata": metadata})
+
+
 def ring(names: Sequence[str]) -> str:
     """What is wrong with Stacks that each take part in the next, of which the last is the first."""
     return (
-        f"this would make a cycle of Stacks ({' -> '.join(map(quoted, names))}), which would keep each other "
-        f"suspended for ever: remove the label, or annotate it {SUSPEND_ANNOTATION}={IGNORE}"
+        f"this makes a cycle of Stacks ({' -> '.join(map(quoted, names))}), so none follows another's "
+        f"suspension: remove the label, or annotate it {SUSPEND_ANNOTATION}={IGNORE}"
     )
 
 

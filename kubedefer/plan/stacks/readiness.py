@@ -72,9 +72,9 @@ def _says_ready(obj: Json, status: object) -> bool:
         return True
     for each in conditions:
         if isinstance(each, dict) and each.get("type") == "Ready":
-            seen = each.get("observedGeneration", status.get("observedGeneration"))
-            is_stale = isinstance(seen, int) and 0 < seen < obj["metadata"].get("generation", 0)
-            return each.get("status") == "True" and not is_stale
+            stamps = [part.get("observedGeneration") for part in (each, status)]
+            seen = max((stamp for stamp in stamps if isinstance(stamp, int)), default=0)
+            return each.get("status") == "True" and not 0 < seen < obj["metadata"].get("generation", 0)
     return True
 
 

@@ -67,7 +67,10 @@ class _Stage:
 
 
 def next_move(stack: Json, members: Iterable[Member], running: Collection[str], now: float) -> Move:
-    """`members` are whole objects with its label. `running` is as for `is_at_rest`, and needed only for Stop."""
+    """`members` have its label, and are whole but for those of `due_by_metadata`.
+
+    `running` is as for `is_at_rest`, and needed only for Stop.
+    """
     order, members = order_of(stack, now), list(members)
     states = [_State(each, order, is_deleted(stack)) for each in members if _counts(each, order)]
     own = [each for each in states if each.takes_part]

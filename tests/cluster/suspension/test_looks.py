@@ -14,7 +14,7 @@ from kubedefer.reconcilers.stacks.members import Members
 from kubedefer.runtime import Client, Manager
 from kubedefer.testing import eventually_async
 from tests.cluster.stacks.kit import make_stack
-from tests.cluster.suspension.kit import idle, make, switch
+from tests.cluster.suspension.kit import STOPPED, idle, make, switch
 from tests.runtime.faults import FaultProxy
 
 
@@ -72,6 +72,8 @@ async def test_a_freeze_lists_no_kind_that_it_writes_whole_and_ends_only_once_th
     assert onlooker.lists() == 0
     await onlooker.touch(member, "again")
     assert (await onlooker.look(stack, frozen)).move.reason == "Frozen" and onlooker.lists() == 1
+    stopped = await onlooker.look(stack | {"spec": STOPPED}, frozen | {"suspension": "Stop"})
+    assert stopped.move.reason == "Suspending"
 
 
 async def test_a_member_that_the_cache_has_missed_is_found_by_the_next_look(scene, onlooker):

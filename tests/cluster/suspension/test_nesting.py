@@ -53,8 +53,14 @@ def test_kept_stacks_cannot_keep_themselves_or_each_other_suspended(scene):
     switch(scene, None)
 
     make_stack(scene, name="inner", parent="shop", meta=KEPT)
-    join = ("label", "stack/shop", f"{LABEL}=inner", "--overwrite")
-    assert '("shop" -> "inner" -> "shop"), which would keep each other suspended' in refused(scene, *join)
-    scene.kubectl("annotate", "stack/shop", "kubedefer.dev/suspend=ignore")
-    scene.kubectl(*join)
-    assert "a cycle of Stacks" in refused(scene, "annotate", "stack/shop", "kubedefer.dev/suspend-")
+    make(scene, "deep", "CronJob", idle(scene, "CronJob", "deep", suspend=False), stack="inner")
+    said = refused(scene, "label", "stack/shop", f"{LABEL}=inner", "--overwrite", "--warnings-as-errors")
+    assert "a cycle of Stacks" in said and "so none follows another's suspension" in said
+    switch(scene, "Stop")
+    assert is_held(scene, "CronJob", "cron")
+    # They may be found holding each other, after an upgrade.
+    for name in ("inner", "shop"):
+        stacks.edit(scene, name, "Stack", annotations={"kubedefer.dev/suspend-order": "Stop"})
+    switch(scene, None)
+    reaches(scene, "NotSuspended", name="inner")
+    scene.until(lambda: not any(is_held(scene, "CronJob", name) for name in ("cron", "deep")))

@@ -101,8 +101,10 @@ def test_a_change_during_a_freeze_gets_a_warning_and_rolls_out_only_after_it(sce
     switch(scene, "Freeze")
     for command in (["apply"], ["replace"], ["apply", "--server-side", "--force-conflicts"]):
         last = str(len(command)) + command[0]
-        said = stacks.refused(scene, *command, "--warnings-as-errors", objects=manifests(last))
-        assert said.count("your change holds after resume") == 2
+        for each in manifests(last):
+            assert "holds after resume" in stacks.refused(
+                scene, *command, "--warnings-as-errors", objects=[each]
+            )
         scene.until(lambda: is_seen("web", "Deployment") and is_seen("agent", "DaemonSet"))
         assert pods() == before and sorted(scene.heard) == ["agent-up", "web-up"]
     switch(scene, None)

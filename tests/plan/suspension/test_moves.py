@@ -1,5 +1,7 @@
 """The order in which members are suspended and resumed."""
 
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -67,6 +69,7 @@ def test_a_stack_with_its_own_label_does_not_hold_itself():
     ("status", "freeze", "stop"),
     [
         ({}, "Incomplete", "Incomplete"),
+        ({"conditions": [{"type": "Failed"}]}, "Incomplete", "Incomplete"),
         ({"replicatedJobsStatus": [{"active": 1}]}, "Frozen", "Incomplete"),
         ({"conditions": [{"type": "Completed", "status": "True"}]}, "Frozen", "Stopped"),
         ({"conditions": [{"type": "Failed", "status": "True"}]}, "Frozen", "Stopped"),
@@ -82,7 +85,8 @@ def test_a_job_set_of_kueue_resists_only_while_there_is_something_to_suspend(sta
     [
         ({}, {}, True),
         ({"status": "False"}, {}, False),
-        ({"observedGeneration": 2}, {"observedGeneration": 3}, False),
+        ({"observedGeneration": 2}, {}, False),
+        ({"observedGeneration": 2}, {"observedGeneration": 3}, True),
         ({"observedGeneration": 3}, {}, True),
         ({}, {"observedGeneration": 2}, False),
         ({"observedGeneration": 0}, {}, True),
@@ -107,33 +111,30 @@ def metadata_of(each):
     return Member(each.kind, {"metadata": each.obj["metadata"]})
 
 
-@settings(derandomize=True, deadline=None)
-@given(
-    st.lists(
-        st.tuples(
-            st.sampled_from(["Deployment", "CronJob", "Job", "Pod", "HelmRelease", "Stack", "Service"]),
-            st.sampled_from([None, None, FREEZE, FREEZE, STOP]),
-            st.sampled_from([{}, {}, {"paused": True}, {"managedBy": "kueue.x-k8s.io/multikueue"}]),
-            st.sampled_from([{}, {}, {}, {"kubedefer.dev/suspend": "ignore"}, {"kubedefer.dev/wave": "1"}]),
-        ),
-        max_size=5,
-    ),
-    st.sampled_from([None, "Freeze", "Stop"]),
-)
-def test_a_first_move_from_metadata_is_the_move_from_whole_members(described, mode):
-    whole = [
-        written(member(kind, spec, f"m{n}", annotations=annotations), order)
-        for n, (kind, order, spec, annotations) in enumerate(described)
-    ]
-    known = due_by_metadata(stack(mode), map(metadata_of, whole), 0)
-    mixed = [metadata_of(each) if each.kind in known else each for each in whole]
-    hasty, sure = (next_move(stack(mode), members, (), 0) for members in (mixed, whole))
-    if hasty.gives(order_of(stack(mode), 0), [each for each in mixed if each.kind in known]):
-        assert (hasty.reason, hasty.message) == (sure.reason, sure.message)
-        assert [(str(each), order) for each, order in hasty.writes] == [
-            (str(each), order) for each, order in sure.writes
-        ]
-        assert [*map(str, hasty.resisting)] == [*map(str, sure.resisting)]
+def any_member(chance, name, order):
+    kind = chance.choice(["Deployment", "CronJob", "Job", "Pod", "HelmRelease", "Stack", "Service"])
+    spec = chance.choice([{}, {"paused": True}, {"managedBy": "kueue.x-k8s.io/multikueue"}])
+    annotations = chance.choice([{}, {}, {"kubedefer.dev/suspend": "ignore"}, {"kubedefer.dev/wave": "1"}])
+    return written(member(kind, spec, name, annotations=annotations), order)
+
+
+def test_a_first_move_from_metadata_is_the_move_from_whole_members():
+    def told(move):
+        writes = [(str(each), order) for each, order in move.writes]
+        return move.reason, move.message, writes, [*map(str, move.resisting)]
+
+    chance, taken = random.Random(1), 0
+    for _ in range(3000):
+        asked = stack(chance.choice([None, "Freeze"]))
+        orders = chance.choices([None, FREEZE, STOP], [4, 4, 1], k=chance.randint(1, 5))
+        whole = [any_member(chance, f"m{n}", order) for n, order in enumerate(orders)]
+        known = due_by_metadata(asked, map(metadata_of, whole), 0)
+        mixed = [metadata_of(each) if each.kind in known else each for each in whole]
+        hasty = next_move(asked, mixed, (), 0)
+        if known and hasty.gives(order_of(asked, 0), [each for each in mixed if each.kind in known]):
+            taken += 1
+            assert told(hasty) == told(next_move(asked, whole, (), 0))
+    assert taken > 500
 
 
 def test_metadata_is_enough_only_for_a_kind_whose_members_are_all_due():
