@@ -1,6 +1,7 @@
 """Freezes and resumes a Stack's members, beside the same patches sent directly: python -m benchmarks.suspension"""
 
 import asyncio
+import math
 import re
 import statistics
 import time
@@ -99,7 +100,8 @@ async def _race(client: Client, run: Contender, count: int, rounds: int) -> tupl
                     raise SystemExit(f"benchmark failed: {name} left a member out")
             seconds[name].append(round(took, 3))
     ratio = statistics.median(a / b for a, b in zip(seconds["ours"], seconds["direct"], strict=True))
-    return round(ratio, 2), {"members": count, "seconds": seconds, "writes": writes}
+    # Rounded up, so that rounding meets no target.
+    return math.ceil(ratio * 100) / 100, {"members": count, "seconds": seconds, "writes": writes}
 
 
 async def measure(scene: Scene, count: int, rounds: int) -> Json:
