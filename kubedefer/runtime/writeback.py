@@ -63,7 +63,8 @@ class Writeback:
         if not self._scope.fields:
             selected = True
         elif not self._fields_need_all:
-            selected = self._fields_match({"metadata": head.key._asdict()})
+            key = head.key
+            selected = key in self._store.visible or self._fields_match({"metadata": key._asdict()})
         elif metadata_only:
             selected = head.key in self._store.visible
         else:

@@ -59,7 +59,8 @@ class SuspensionAdmission:
 
     async def _admit(self, review: Review[Json], member: Member, old: Json | None) -> None:
         obj, stored = member.obj, orders.record_of(member.kind, old or {})
-        holding.refuse_unreadable(obj, old)
+        if not stored:
+            holding.refuse_unreadable(obj, old)
         given = annotations_of(obj).get(ORDER_ANNOTATION) if old else None
         joins = not old or followed(member) != followed(Member(member.kind, old))
         if joins:

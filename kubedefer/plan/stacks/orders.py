@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 from kubedefer.api import records
 from kubedefer.api.members import BUILT_IN
@@ -20,6 +21,7 @@ MAX_CLUSTERS = 100
 MAX_REASON = 256
 RESUME = "Resume"
 
+_USUAL_LENGTH = 1000
 _BUILT_IN = {str(kind): kind for kind in BUILT_IN}
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)", re.ASCII)
 
@@ -49,11 +51,24 @@ def parse_order(text: str) -> Order | None:
 
 
 def record_of(kind: object, obj: Json) -> Record | None:
-    """None also for a copy from an object of another kind, for one that cannot be read, and for a forged one."""
+    """None also for a copy from an object of another kind, for one that cannot be read, and for a forged one.
+
+    Callers share what it returns, and must not change it.
+    """
+    if (text := annotations_of(obj).get(RECORD_ANNOTATION)) is None:
+        return None
+    record = _usual_record(text) if len(text) <= _USUAL_LENGTH else _record(text)
+    return record if record and record.kind == str(kind) else None
+
+
+def _record(text: str) -> Record | None:
     with suppress(records.UnreadableRecord):
-        record = records.read(annotations_of(obj), RECORD_ANNOTATION, Record)
-        return record if record and record.kind == str(kind) and _could_be_ours(record) else None
+        record = records.read({RECORD_ANNOTATION: text}, RECORD_ANNOTATION, Record)
+        return record if record and _could_be_ours(record) else None
     return None
+
+
+_usual_record = lru_cache(maxsize=128)(_record)  # most members of a kind have one and the same
 
 
 def _could_be_ours(record: Record) -> bool:
