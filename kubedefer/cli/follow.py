@@ -156,7 +156,6 @@ class Deletion:
                 line = text(
                     (run.name, "bold"), f": {'rescued ' * run.rescue}step {step.name} "
                 ) + views.outcome(step)
-                line += text(f": {step.output}") if step.output else ""
                 self._say((run.uid, run.rescue, index), None if quietly else line)
 
     async def _conclude(self) -> int:

@@ -68,8 +68,8 @@ def build_container(step: Step, spec: Json, own_env: list[Json], resources: Json
 
 def _inherit(container: Json, source: Json, mounts: list[Json] | None) -> list[Json]:
     """Fill the container's gaps from the source, and return their merged variables."""
-    fields = ("envFrom", "securityContext", *(() if container.get("image") else ("image", "imagePullPolicy")))
-    for field in fields:
+    of_image = () if container.get("image") else ("image", "imagePullPolicy")
+    for field in ("envFrom", "securityContext", "workingDir", *of_image):
         if field in source and container.get(field) in (None, ""):
             container[field] = msgspec.to_builtins(source[field])
     all_mounts = [*msgspec.to_builtins(mounts or []), *container.get("volumeMounts", ())]

@@ -111,7 +111,7 @@ def with_run(runs: Sequence[Run], run: Run) -> list[Run] | None:
 
 
 def event_for(result: StepResult, *, rescue: bool = False) -> tuple[str, str]:
-    """An Event's reason and message."""
+    """An Event's reason and message. Never the output, which can hold secrets: Events are exported widely."""
     reason = "DeferFailed" if result.result == "TimedOut" else f"Defer{result.result}"
     verbs = {
         "Succeeded": "succeeded",
@@ -128,8 +128,6 @@ def event_for(result: StepResult, *, rescue: bool = False) -> tuple[str, str]:
     message = f"{'Rescued step' if rescue else 'Step'} {quoted(result.name)} {verbs[result.result]}"
     message += f" ({', '.join(facts)})" if facts else ""
     message += f": {result.message}" if result.message else ""
-    if reason == "DeferFailed" and result.output.strip():
-        message += f". Last output: {result.output.strip().splitlines()[-1][-200:]}"
     return reason, message
 
 
