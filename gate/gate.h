@@ -16,6 +16,7 @@ enum {
     POLL_MS = 10,          /* only while the pod ends; an idle gate sleeps in poll() */
     KILL_DELAY_MS = 2000,  /* from TERM to KILL */
     VERDICT_FAILED = 213,  /* above every 128+signal code, and unused by shells */
+    REQUIRED_UNMET = 214,  /* of a required step's own container, for a Job's podFailurePolicy */
 };
 
 /* args.c */
@@ -63,6 +64,9 @@ bool child_exited(pid_t child, int *exit_code);
 /* order.c */
 void await_steps(int count);
 bool await_app(const struct args *args);
+void hold_begins(int index);
+void hold_gives_up(int index);
+bool app_had_sigterm(const struct args *args, int64_t ended, int64_t deadline);
 
 /* report.c */
 struct report {
@@ -77,6 +81,7 @@ void report_write(const struct args *args, const struct report *report);
 void report_store(const struct args *args, const struct report *report);
 void report_repeat(const struct args *args, const char *fields);
 bool fields_say(const char *fields, const char *field);
+bool requirement_met(const char *fields);
 
 /* attempt.c */
 bool run_attempt(const struct args *args, struct report *report, int64_t deadline); /* false on timeout */

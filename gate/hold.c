@@ -16,9 +16,12 @@ static bool pod_is_ending(const struct args *args) {
 
 int run_hold(const struct args *args) {
     state_open(args->state);
+    if (!args->last) hold_begins(args->index);
     if (pod_is_ending(args)) {
         if (args->last) await_app(args);
         await_steps(args->last ? args->steps : args->before);
+    } else if (!args->last) {
+        hold_gives_up(args->index);
     }
     pause_until(now_ms() + (int64_t)args->sleep * 1000);
     if (args->port) return http_get(args) ? 0 : 1;

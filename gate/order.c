@@ -1,5 +1,10 @@
 /* Waiting for one's turn. The kubelet's own order among sidecars breaks when one of them is dead. */
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "gate.h"
+
+enum { LATEST_MARK_MS = 120000 };
 
 void await_steps(int count) {
     while (steps_busy(count)) wait_event(-1, POLL_MS);
@@ -16,4 +21,29 @@ bool await_app(const struct args *args) {
         wait_event(-1, POLL_MS);
     }
     return true;
+}
+
+/* The container's hook runs, so it has not had its SIGTERM in this life. */
+void hold_begins(int index) { state_remove(step_file(index, "early")); }
+
+/* No mark came, and the container gets its SIGTERM. Either a probe kills it, or the mark is late. */
+void hold_gives_up(int index) {
+    char time[24];
+    snprintf(time, sizeof time, "%lld", (long long)now_ms());
+    state_set(step_file(index, "early"), time);
+}
+
+static bool hold_gave_up_since(int64_t since) {
+    char time[MAX_VALUE];
+    for (int index = 0; index < MAX_STEPS; index++)
+        if (state_get(step_file(index, "early"), time) && strtoll(time, NULL, 10) >= since) return true;
+    return false;
+}
+
+/* Whether a container was let go shortly before the pod's end was known, at `ended`. One that a probe has
+ * restarted since takes that back in its hook, which may be late too: it has until `deadline`. */
+bool app_had_sigterm(const struct args *args, int64_t ended, int64_t deadline) {
+    int64_t since = ended - (int64_t)args->grace * 1000 - LATEST_MARK_MS;
+    while (hold_gave_up_since(since) && !state_has(STOPPED) && now_ms() < deadline) wait_event(-1, POLL_MS);
+    return hold_gave_up_since(since);
 }

@@ -76,3 +76,8 @@ bool fields_say(const char *fields, const char *field) {
     }
     return false;
 }
+
+/* Whether a stored result is one that `required` accepts. */
+bool requirement_met(const char *fields) {
+    return fields_say(fields, "result=Succeeded") || fields_say(fields, "note=when");
+}

@@ -7,6 +7,7 @@
 #include "gate.h"
 
 enum { FIRST_BACKOFF_MS = 500, MAX_BACKOFF_MS = 8000, BLIND_POLL_MS = 200, HOOK_WAIT_MS = 2000 };
+enum { HOLD_WAIT_MS = 10000 };
 
 static int step_count;
 
@@ -54,7 +55,6 @@ static void run_attempts(const struct args *args, struct report *report) {
         report->duration = now_ms() - start;
         if (!in_time || report->exit_code == 0) {
             report->result = in_time ? "Succeeded" : "TimedOut";
-            if (in_time) state_remove(step_file(args->index, "abort"));
             return;
         }
         if (report->attempts > args->retries || now_ms() + backoff >= deadline) {
@@ -68,7 +68,9 @@ static void run_attempts(const struct args *args, struct report *report) {
 
 static void take_turn(const struct args *args, const char *outcome, struct report *report) {
     bool wanted = !args->when || fields_say(args->when, outcome);
-    bool app_stopped = args->index < args->before || await_app(args);
+    bool before = args->index < args->before;
+    int64_t ended = now_ms();
+    bool app_stopped = before || await_app(args);
     await_steps(args->index);
     if (!wanted || earlier_step_aborted(args->index)) {
         report->result = "Skipped";
@@ -77,7 +79,15 @@ static void take_turn(const struct args *args, const char *outcome, struct repor
     } else {
         if (!app_stopped && !state_has(STOPPED)) report->note = "app-running";
         if (args->outcome) setenv("DEFER_OUTCOME", outcome, 1);
+        int64_t deadline = now_ms() + (int64_t)args->timeout * 1000;
         run_attempts(args, report);
+        if (deadline > ended + HOLD_WAIT_MS) deadline = ended + HOLD_WAIT_MS;
+        if (before && strcmp(outcome, TERMINATED) == 0 && app_had_sigterm(args, ended, deadline))
+            report->note = "app-signalled";
+        if (strcmp(report->result, "Succeeded") == 0) {
+            if (report->note) report->result = "OutOfOrder";
+            else state_remove(step_file(args->index, "abort"));
+        }
     }
     report_store(args, report);
 }
@@ -119,5 +129,7 @@ int run_step(const struct args *args) {
      * fails to stop a container that exits by itself at that moment, whereupon the kubelet has the sidecars
      * behind it wait out the grace period. After a false alarm, though, a restart is what we want. */
     while (!stop_requested() && (!terminating || state_has(ENDING))) wait_event(-1, terminating ? BLIND_POLL_MS : -1);
-    return 0;
+    char fields[MAX_VALUE];
+    bool unmet = state_get(step_file(args->index, "result"), fields) && !requirement_met(fields);
+    return args->required && unmet ? REQUIRED_UNMET : 0;
 }

@@ -60,8 +60,7 @@ int run_verdict(const struct args *args) {
     for (int index = 0; index < args->steps; index++) {
         if (!(args->required >> index & 1)) continue;
         state_get(step_file(index, "result"), value);
-        if (!fields_say(value, "result=Succeeded") && !fields_say(value, "note=when"))
-            return fail(args, "kubedefer: a required step did not succeed; see the pod's Events");
+        if (!requirement_met(value)) return fail(args, "kubedefer: a required step did not succeed; see the pod's Events");
     }
     return 0;
 }

@@ -7,7 +7,7 @@ from kubedefer.runtime import Model
 
 Phase = Literal["BeforeStop", "AfterStop"]
 Outcome = Literal["Succeeded", "Failed", "Terminated"]
-ResultName = Literal["Succeeded", "Failed", "TimedOut", "Skipped", "Lost"]
+ResultName = Literal["Succeeded", "Failed", "TimedOut", "OutOfOrder", "Skipped", "Lost"]
 
 
 class Step(Container, kw_only=True):
@@ -27,8 +27,9 @@ class Step(Container, kw_only=True):
     when: list[Outcome] | None = None
     """Run only if the pod or Job ended in one of these ways. Default: always."""
     inherit_from: str | None = None
-    """A container of the pod. Its image, env, envFrom, volumeMounts and securityContext are this step's
-    defaults; env merges by name, and mounts by path."""
+    """A container of the pod. Its image, workingDir, env, envFrom, volumeMounts and securityContext are
+    this step's defaults; env merges by name, and mounts by path. So are its limits, in a Burstable pod whose
+    limits no quota counts."""
     rescue: bool = False
     """If the step never succeeded in its pod, run it again in a fresh one."""
     wave: int | None = None
@@ -53,7 +54,8 @@ class StepResult(Model, kw_only=True):
     phase: Phase
     """Its phase."""
     result: ResultName
-    """Succeeded, Failed, TimedOut, Skipped (also if it never started), or Lost if no result could be read."""
+    """Succeeded, Failed, TimedOut, OutOfOrder (it exited with 0, but ran on the wrong side of the app's stop),
+    Skipped (also if it never started), or Lost if no result could be read."""
     exit_code: int | None = None
     """The last attempt's exit code."""
     attempts: int = 0
@@ -82,7 +84,7 @@ class Run(Model, kw_only=True):
     ended_at: str
     """When the last step was over."""
     result: ResultName
-    """The worst of the steps' results. Skipped only if every step was."""
+    """The worst of the steps' results. A step that `when` ruled out counts as a success."""
     steps: list[StepResult]
     """Each step's result, in the order of running."""
 

@@ -20,7 +20,7 @@ SHOWN = 10
 
 _STYLES = {
     "green": "Succeeded Active ok keep release",
-    "red": "Failed TimedOut Lost Held Invalid failed delete evict",
+    "red": "Failed TimedOut OutOfOrder Lost Held Invalid failed delete evict",
     "yellow": "Ending Deleting Draining Orphaning Waiting Suspended warning unknown stop cordon",
     "cyan": "run",
     "dim": "Skipped skip",

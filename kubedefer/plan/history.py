@@ -11,21 +11,15 @@ from kubedefer.api.stack import STACKS, status_of
 from kubedefer.api.steps import Phase, ResultName, Run, StepResult
 from kubedefer.plan.holds import drains_of
 from kubedefer.plan.objects import key_of
-from kubedefer.plan.results import make_run
+from kubedefer.plan.results import VERBS, make_run
 from kubedefer.plan.survey import Answer, is_a, status_field, title
 from kubedefer.plan.text import format_time, parse_time
 from kubedefer.runtime import Json
 
 EVENTS = "Events"
 
-_VERBS: dict[str, ResultName] = {
-    "succeeded": "Succeeded",
-    "failed": "Failed",
-    "timed out": "TimedOut",
-    "was skipped": "Skipped",
-    "is lost": "Lost",
-}
-# The inverse of results.event_for.
+_VERBS = {verb: result for result, verb in VERBS.items()}
+# The inverse of results.event_for. Only an older release's Events have output.
 _MESSAGE = re.compile(
     rf'(?P<what>Step|Rescued step) "(?P<name>[-a-z0-9]+)" (?P<verb>{"|".join(_VERBS)})'
     r"(?: \((?:exit code (?P<exit>-?\d{1,10})(?:, )?)?(?:(?P<attempts>\d{1,9}) attempts(?:, )?)?"
@@ -118,7 +112,8 @@ def from_events(events: Iterable[Json]) -> Iterator[PastRun]:
         subject = {"kind": about.get("kind", ""), "metadata": {"name": about.get("name", ""), "uid": uid}}
         # Of a step that was tried anew, the last run counts.
         final = {
-            each.name: StepResult(name=each.name, phase="BeforeStop", result=each.result) for each in steps
+            each.name: StepResult(name=each.name, phase="BeforeStop", result=each.result, message=each.message)
+            for each in steps
         }
         run = make_run(
             subject, [*final.values()], parse_time(last["metadata"]["creationTimestamp"]), rescue=rescue

@@ -1,7 +1,7 @@
 """Reading steps' results from their pod's status. What cannot be read is Lost, never a success."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kubedefer.api.records import Injection
 from kubedefer.api.steps import ResultName, Run, Step, StepResult
@@ -31,8 +31,17 @@ _NOTES = {
     "when": NOT_WANTED,
     "aborted": ABORTED,
     "app-running": "the app had outlived its grace period, and was still running when the step started",
+    "app-signalled": "the app had had its SIGTERM before the step started",
 }
-_WORST_FIRST: tuple[ResultName, ...] = ("Failed", "TimedOut", "Lost", "Succeeded", "Skipped")
+_WORST_FIRST: tuple[ResultName, ...] = ("Failed", "TimedOut", "Lost", "OutOfOrder", "Skipped", "Succeeded")
+VERBS: dict[ResultName, str] = {
+    "Succeeded": "succeeded",
+    "Failed": "failed",
+    "TimedOut": "timed out",
+    "OutOfOrder": "ran out of order",
+    "Skipped": "was skipped",
+    "Lost": "is lost",
+}
 
 
 def is_terminal(pod: Json) -> bool:
@@ -90,15 +99,25 @@ def start_troubles(pod: Json, record: Injection) -> Iterator[tuple[str, str, str
             yield "DeferBlocked", name, f"The app cannot start, because {what} cannot ({cause})"
 
 
+def is_well(result: StepResult) -> bool:
+    """Whether the step succeeded, or had no need to run."""
+    return result.result == "Succeeded" or (result.result == "Skipped" and result.message == NOT_WANTED)
+
+
+def worst(results: Iterable[StepResult]) -> ResultName:
+    found = {each.result for each in results if not is_well(each)}
+    return next((name for name in _WORST_FIRST if name in found), "Succeeded")
+
+
 def make_run(subject: Json, results: list[StepResult], now: float, *, rescue: bool = False) -> Run:
-    metadata, found = subject["metadata"], {each.result for each in results}
+    metadata = subject["metadata"]
     return Run(
         kind=subject["kind"],
         name=metadata["name"],
         uid=metadata["uid"],
         rescue=rescue,
         ended_at=format_time(now, precise=False),
-        result=next((name for name in _WORST_FIRST if name in found), "Skipped"),
+        result=worst(results),
         steps=results,
     )
 
@@ -113,19 +132,12 @@ def with_run(runs: Sequence[Run], run: Run) -> list[Run] | None:
 def event_for(result: StepResult, *, rescue: bool = False) -> tuple[str, str]:
     """An Event's reason and message. Never the output, which can hold secrets: Events are exported widely."""
     reason = "DeferFailed" if result.result == "TimedOut" else f"Defer{result.result}"
-    verbs = {
-        "Succeeded": "succeeded",
-        "Failed": "failed",
-        "TimedOut": "timed out",
-        "Skipped": "was skipped",
-        "Lost": "is lost",
-    }
     facts = [
         *([f"exit code {result.exit_code}"] if result.exit_code else []),
         *([f"{result.attempts} attempts"] if result.attempts > 1 else []),
         *([f"{result.duration_seconds:.1f}s"] if result.duration_seconds is not None else []),
     ]
-    message = f"{'Rescued step' if rescue else 'Step'} {quoted(result.name)} {verbs[result.result]}"
+    message = f"{'Rescued step' if rescue else 'Step'} {quoted(result.name)} {VERBS[result.result]}"
     message += f" ({', '.join(facts)})" if facts else ""
     message += f": {result.message}" if result.message else ""
     return reason, message
@@ -165,7 +177,9 @@ def _read_fields(result: StepResult, fields: dict[str, str], status: Json) -> No
     result.started_at = format_time(started / 1000) if started else None
     lives = [(status.get(field) or {}).get("terminated") or {} for field in ("state", "lastState")]
     out_of_memory = any(life.get("reason") == "OOMKilled" for life in lives)
-    if state in ("Succeeded", "Failed", "TimedOut", "Skipped"):
+    if state in ("Succeeded", "Failed", "TimedOut", "OutOfOrder", "Skipped"):
+        if state == "Succeeded" and fields.get("note") == "app-running":  # as an older gate says it
+            state = "OutOfOrder"
         result.result = next(name for name in _WORST_FIRST if name == state)
         result.message = _NOTES.get(fields.get("note", ""), "")
         result.exit_code = number("exit", 255)
