@@ -28,10 +28,14 @@ class Injection(Model, kw_only=True):
     """The own preStop hook of each container that was given ours."""
     probes: list[str] = []
     """As container/probe, those that were given the pod's own grace period."""
+    probe_graces: dict[str, int] = {}
+    """By container/probe, the own grace period of those whose period was raised for our hook."""
     moved: dict[str, int] = {}
     """Where each container that became a sidecar stood."""
     digests: dict[str, int] = {}
     """Of each container that we built, to tell whether a later pass would build the same."""
+    parts: dict[str, list[int]] = {}
+    """Checksums of each such container's parts, to tell our work from that of other webhooks."""
 
 
 class JobRecord(Model, kw_only=True):

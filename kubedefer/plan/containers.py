@@ -1,4 +1,4 @@
-"""From a step to a container: inheritance, mounts and default resources."""
+"""From a step to a container: what it inherits, and what it asks of its pod."""
 
 from collections.abc import Iterator, Sequence
 
@@ -45,7 +45,7 @@ def fit_problems(steps: Sequence[Step], field: str, spec: Json, subject: str) ->
                     )
 
 
-def build_container(step: Step, spec: Json, own_env: list[Json], resources: Json) -> Json:
+def build_container(step: Step, spec: Json, own_env: list[Json]) -> Json:
     """The step as a container of a pod with this spec. It shares no part with its arguments.
 
     `own_env` comes first, so that the step's variables can refer to it.
@@ -61,8 +61,6 @@ def build_container(step: Step, spec: Json, own_env: list[Json], resources: Json
         )
     own = {variable["name"] for variable in own_env}
     container["env"] = msgspec.to_builtins(own_env) + [each for each in env if each.get("name") not in own]
-    if resources and not container.get("resources"):
-        container["resources"] = msgspec.to_builtins(resources)
     return container
 
 

@@ -1,20 +1,22 @@
 """The gate's containers, volumes and arguments, in format v1. docs/formats.md specifies them."""
 
-import zlib
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import msgspec
 
 from kubedefer.api import names
 from kubedefer.api.steps import Step
 from kubedefer.plan.containers import build_container
+from kubedefer.plan.limits import Limits
+from kubedefer.plan.reinvocation import Built, built
+from kubedefer.plan.resources import step_resources
 from kubedefer.plan.steps import KILL_DELAY, POD, in_order
 from kubedefer.runtime import Json
 
 PATH = f"{names.MOUNT_ROOT}/bin/gate"
 VERDICT_EXIT_CODE = 213
+REQUIRED_EXIT_CODE = 214
 VOLUMES = (names.BIN_VOLUME, names.STATE_VOLUME, names.OUTCOME_VOLUME)
 
 _IMAGE_PATH = "/gate"
@@ -42,6 +44,15 @@ def mounts(*, writable_bin: bool = False) -> list[Json]:
     return [_BIN_MOUNT.copy() if writable_bin else {**_BIN_MOUNT, "readOnly": True}, _STATE_MOUNT.copy()]
 
 
+def without_mounts(container: Json) -> list[Json]:
+    return [mount for mount in container.get("volumeMounts") or () if mount.get("name") not in VOLUMES]
+
+
+def with_mounts(container: Json) -> list[Json]:
+    """It may have ours already: some injectors give their sidecar a copy of the app's."""
+    return [*without_mounts(container), *mounts()]
+
+
 def is_hook(hook: Json | None) -> bool:
     command = ((hook or {}).get("exec") or {}).get("command") or ()
     return PATH in command[:1]
@@ -63,12 +74,8 @@ class Setup(msgspec.Struct, kw_only=True, array_like=True):
     verdict: bool
     always_restarts: bool
     runs_as_root: bool
+    seccomp: bool
     resources: Json
-
-
-class Built(NamedTuple):
-    container: Json
-    digest: int
 
 
 def gate_for(setup: Setup) -> "Gate":
@@ -98,9 +105,10 @@ class Gate:
             f"grace={min(setup.grace, 2**31 - 1)}",
         )
         self._calls = [self._step_call(index) for index in range(len(self.steps))]
-        self._installer, self._verdict = _built(self._build_installer()), _built(self._build_verdict())
+        self._installer = built(self._build_installer(), setup.image)
+        self._verdict = built(self._build_verdict(), setup.image)
         self._steps = [
-            None if step.inherit_from else self._build_step(index, {})
+            None if step.inherit_from else self._build_step(index, {}, setup.resources)
             for index, step in enumerate(self.steps)
         ]
 
@@ -110,9 +118,12 @@ class Gate:
     def verdict_container(self) -> Built:
         return _copy(self._verdict)
 
-    def step_containers(self, spec: Json) -> list[Built]:
+    def step_containers(self, spec: Json, limits: Limits) -> list[Built]:
         """In the order of running."""
-        return [_copy(one) if one else self._build_step(index, spec) for index, one in enumerate(self._steps)]
+        return [
+            _copy(one) if one else self._build_step(index, spec, step_resources(step, spec, limits))
+            for index, (step, one) in enumerate(zip(self.steps, self._steps, strict=True))
+        ]
 
     def volumes(self) -> list[Json]:
         # In memory, so that a full disk cannot stop a pod from being marked.
@@ -143,13 +154,15 @@ class Gate:
         arguments = ["verdict", f"steps={len(self.steps)}", f"required={required}"]
         return self._own(names.VERDICT_CONTAINER, arguments, [*mounts(), outcome])
 
-    def _build_step(self, index: int, spec: Json) -> Built:
-        container = build_container(self.steps[index], spec, _OWN_ENV, self._setup.resources)
+    def _build_step(self, index: int, spec: Json, resources: Json) -> Built:
+        container = build_container(self.steps[index], spec, _OWN_ENV)
+        if resources and not container.get("resources"):
+            container["resources"] = resources
         container["command"] = [*self._calls[index], *container["command"]]
         container["restartPolicy"] = "Always"
         container["lifecycle"] = {"preStop": {"exec": {"command": [*self._call("mark"), f"index={index}"]}}}
-        container["volumeMounts"] = [*container.get("volumeMounts", ()), *mounts()]
-        return _built(container)
+        container["volumeMounts"] = with_mounts(container)
+        return built(container, self.steps[index])
 
     def _step_call(self, index: int) -> list[str]:
         step = self.steps[index]
@@ -163,6 +176,8 @@ class Gate:
         ]
         if step.on_failure == "Abort":
             options.append("abort=1")
+        if step.required and self.verdict:
+            options.append("required=1")
         if step.when:
             options.append(f"when={','.join(step.when)}")
         if self.verdict or self._setup.always_restarts:
@@ -178,8 +193,10 @@ class Gate:
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
             "capabilities": {"drop": ["ALL"]},
-            "seccompProfile": {"type": "RuntimeDefault"},
         }
+        # Pod Security's `restricted` demands a profile, and OpenShift's `anyuid` refuses one.
+        if self._setup.seccomp:
+            security["seccompProfile"] = {"type": "RuntimeDefault"}
         # Otherwise the user is left to the image or the pod, as clusters that assign users require.
         if self._setup.runs_as_root:
             security["runAsUser"] = _NOBODY
@@ -194,12 +211,8 @@ class Gate:
         }
 
 
-def _built(container: Json) -> Built:
-    return Built(container, zlib.crc32(msgspec.json.encode(container, order="sorted")))
-
-
-def _copy(built: Built) -> Built:
-    return Built(msgspec.to_builtins(built.container), built.digest)
+def _copy(shared: Built) -> Built:
+    return shared._replace(container=msgspec.to_builtins(shared.container))
 
 
 def _options(step: Step) -> Step:

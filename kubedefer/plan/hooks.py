@@ -8,11 +8,11 @@ from kubedefer.runtime import Json
 
 KILLING_PROBES = ("livenessProbe", "startupProbe")
 MAX_HEADERS = 64
+_MAX_INDEX = 29
 
-# How long a hook waits for the mark, in milliseconds. Waiting too long delays a probe's restart; too
-# short, and on a busy node the app could get its SIGTERM early. Where no probe can kill, be patient.
-_PROBED_PATIENCE = 1500
-_PATIENCE = 10_000
+PATIENCE = 10
+"""Seconds that a hook waits for the mark. On a starved node a shorter wait lets the app have its SIGTERM ahead
+of the steps. A probe's kill, which no mark follows, comes this much later."""
 
 
 def own_hook(container: Json) -> Json | None:
@@ -24,14 +24,17 @@ def is_https(container: Json) -> bool:
     return ((own_hook(container) or {}).get("httpGet") or {}).get("scheme") == "HTTPS"
 
 
-def hold(container: Json, pod_gate: gate.Gate, subject: str, *, last: bool) -> Json | None:
-    """Give the container our hook, and return its own. With `last` it waits for the app and every step."""
+def hold(container: Json, pod_gate: gate.Gate, subject: str, index: int | None) -> Json | None:
+    """Give the container our hook, and return its own.
+
+    `index` is its place among the app's containers. A sidecar has none, and waits for the app and every step.
+    """
     hook = own_hook(container)
-    probed = any(container.get(probe) for probe in KILLING_PROBES)
-    options = [f"patience={_PROBED_PATIENCE if probed else _PATIENCE}", *(["last=1"] if last else [])]
+    place = "last=1" if index is None else f"index={min(index, _MAX_INDEX)}"
+    options = [f"patience={PATIENCE * 1000}", place]
     ours = pod_gate.hold(options + _hook_options(hook, container, subject) if hook else options)
     container["lifecycle"] = (container.get("lifecycle") or {}) | {"preStop": ours}
-    container["volumeMounts"] = [*(container.get("volumeMounts") or ()), *gate.mounts()]
+    container["volumeMounts"] = gate.with_mounts(container)
     return hook
 
 
@@ -42,8 +45,7 @@ def release(container: Json, hook: Json | None) -> None:
             container["lifecycle"]["preStop"] = hook
         else:
             del container["lifecycle"]["preStop"]
-    kept = [mount for mount in container.get("volumeMounts") or () if mount.get("name") not in gate.VOLUMES]
-    container["volumeMounts"] = kept
+    container["volumeMounts"] = gate.without_mounts(container)
     for field in ("lifecycle", "volumeMounts"):
         if not container.get(field):
             container.pop(field, None)

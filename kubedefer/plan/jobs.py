@@ -10,7 +10,7 @@ from kubedefer.api.policy import DeclaredPolicy, JobPolicy
 from kubedefer.api.records import JobRecord
 from kubedefer.api.steps import Outcome
 from kubedefer.plan import references
-from kubedefer.plan.containers import build_container, fit_problems
+from kubedefer.plan.containers import fit_problems
 from kubedefer.plan.gate import VERDICT_EXIT_CODE
 from kubedefer.plan.inject import Cluster, inject, needs_verdict, restart_problems
 from kubedefer.plan.objects import (
@@ -24,8 +24,7 @@ from kubedefer.plan.objects import (
     true_condition,
 )
 from kubedefer.plan.refusal import Refusal, refuse_any
-from kubedefer.plan.resources import default_resources
-from kubedefer.plan.runner import Subject, Task
+from kubedefer.plan.runner import Subject, Task, task_for
 from kubedefer.plan.steps import JOB, in_order
 from kubedefer.runtime import Json, Key
 
@@ -108,16 +107,9 @@ def job_plan(job: Json, part: JobPolicy, outcome: Outcome) -> tuple[Subject, lis
     subject = Subject(
         "Job", metadata["name"], metadata["uid"], metadata["namespace"], spec, annotations=files
     )
-    tasks = []
-    for step in in_order(part.defer_containers):
-        # Admission has checked this, unless the policy came after the Job.
-        problem = next(fit_problems([step], "", spec, "the Job's pod template"), "").removeprefix("[0].")
-        container = (
-            {} if problem else build_container(step, spec, subject.env(outcome), default_resources(spec))
-        )
-        references.resolve_resources(container, spec)
-        tasks.append(Task(step, container, JOB.timeout(step), problem))
-    return subject, tasks
+    return subject, [
+        task_for(step, subject, JOB.timeout(step), outcome) for step in in_order(part.defer_containers)
+    ]
 
 
 def awaited_policies(job: Json) -> list[Key]:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 
+from kubedefer.api.steps import Step
 from kubedefer.plan.containers import all_containers
+from kubedefer.plan.limits import NO_LIMITS, Limits
 from kubedefer.plan.quantity import parse_quantity
 from kubedefer.runtime import Json
 
@@ -14,37 +16,112 @@ from kubedefer.runtime import Json
 _REQUESTS = {"cpu": "10m", "memory": "16Mi"}
 _LIMITS = {"cpu": "250m", "memory": "128Mi"}
 _GUARANTEED = {"cpu": "100m", "memory": "64Mi"}
+_FAR_SMALLER = 4
 
 _Amounts = tuple[tuple[str | None, str], ...]
 """A container's request and limit of each resource that decides the QoS class, as written."""
 
 
-def default_resources(spec: Json, limit_ranges: Sequence[Json] = ()) -> Json:
-    """Small ones that keep the pod's QoS class, name whatever a quota can demand, and fit these LimitRanges."""
+def default_resources(spec: Json, limits: Limits = NO_LIMITS) -> Json:
+    """Small ones that keep the pod's QoS class, name whatever a quota can demand, and fit the LimitRanges."""
     if has_pod_resources(spec):
         return {}  # pod-level resources settle all that, and must cover the containers' sum
     if not (standing := _standing(tuple(map(_amounts, all_containers(spec))))):
         return {}
     limited, guaranteed = standing
     requests = dict(_GUARANTEED if guaranteed else _REQUESTS)
-    limits = {name: (_GUARANTEED if guaranteed else _LIMITS)[name] for name in limited}
-    for limit_range in limit_ranges:
-        for rule in (limit_range.get("spec") or {}).get("limits") or ():
-            if rule.get("type") == "Container":
-                _fit(requests, limits, rule)
-    return {"requests": requests} | ({"limits": limits} if limits else {})
+    ceilings = {name: (_GUARANTEED if guaranteed else _LIMITS)[name] for name in limited}
+    return _fitted(requests, ceilings, limits.rules("Container"))
+
+
+def step_resources(step: Step, spec: Json, limits: Limits) -> Json:
+    """For a step inside this pod that names none. In a Guaranteed pod a higher limit would be reserved too."""
+    small = default_resources(spec, limits)
+    if not small or _is_guaranteed(spec):
+        return small
+    ceilings = small.get("limits", {}) | _inherited_limits(step, spec, limits)
+    return _fitted(small["requests"], ceilings, limits.rules("Container"))
+
+
+def own_pod_resources(given: Json, step: Step, spec: Json, limits: Limits, *, limited: bool) -> Json:
+    """For a step alone in a pod: those `given`, or small ones, with whatever else the namespace demands.
+
+    `spec` is the pod or template that it takes after, if it has containers. Otherwise `limited` decides.
+    """
+    start = given or _own_pod_defaults(step, spec, limits, limited)
+    if not (limits.limit_ranges or limits.quotas):
+        return start
+    stored = limits.with_defaults(start)
+    requests, ceilings = stored["requests"], stored["limits"]
+    for name in _LIMITS:
+        if name in ceilings or limits.demands_limit(name):
+            requests.setdefault(name, _REQUESTS[name])
+            ceilings[name] = max(ceilings.get(name, _LIMITS[name]), requests[name], key=_value)
+        elif limits.demands_request(name):
+            requests.setdefault(name, _REQUESTS[name])
+    fitted = _fitted(requests, ceilings, limits.rules("Container", "Pod"))
+    for side in ("requests", "limits"):  # what a user asked for is never lowered
+        for name, amount in (given.get(side) or {}).items():
+            fitted[side][name] = max(amount, fitted[side][name], key=_value)
+    return start | fitted
+
+
+def size_warning(step: Step, resources: Json, spec: Json, limits: Limits) -> list[str]:
+    """If a step that names no resources gets these, and they are far below those of its container."""
+    if step.resources or not step.inherit_from:
+        return []
+    own, theirs = limits.with_defaults(resources)["limits"], _source_limits(step, spec, limits)
+    far = [
+        name for name in theirs if name in own and _value(own[name]) * _FAR_SMALLER <= _value(theirs[name])
+    ]
+    if not far:
+        return []
+    small, large = (", ".join(f"{name} {amounts[name]}" for name in far) for amounts in (own, theirs))
+    return [f"step {step.name} is limited to {small}, and {step.inherit_from} to {large}: set its resources"]
 
 
 def has_pod_resources(spec: Json) -> bool:
     return any((spec.get("resources") or {}).values())
 
 
-def away_from_pod(spec: Json) -> Json:
-    """For a step that pod-level resources would have covered, in a fresh pod: the same room, little reserved."""
-    given = spec["resources"].get("limits") or {}
-    limits = {name: given[name] for name in _LIMITS if name in given}
-    requests = {name: min(small, limits.get(name, small), key=_value) for name, small in _REQUESTS.items()}
-    return {"requests": requests} | ({"limits": limits} if limits else {})
+def _own_pod_defaults(step: Step, spec: Json, limits: Limits, limited: bool) -> Json:
+    if has_pod_resources(spec):  # they would have covered the step: the same room, with little reserved
+        room = spec["resources"].get("limits") or {}
+        ceilings = {name: room[name] for name in _LIMITS if name in room}
+        requests = {name: min(each, ceilings.get(name, each), key=_value) for name, each in _REQUESTS.items()}
+        return _fitted(requests, ceilings, [])
+    if not spec.get("containers"):
+        return _fitted(_REQUESTS, _LIMITS if limited else {}, [])
+    small = default_resources(spec)
+    return small and _fitted(
+        small["requests"], small.get("limits", {}) | _inherited_limits(step, spec, limits), []
+    )
+
+
+def _source_limits(step: Step, spec: Json, limits: Limits) -> Json:
+    source = next((each for each in all_containers(spec) if each.get("name") == step.inherit_from), None)
+    stored = limits.with_defaults(source.get("resources") or {})["limits"] if source else {}
+    return {name: stored[name] for name in _LIMITS if parse_quantity(stored.get(name))}
+
+
+def _inherited_limits(step: Step, spec: Json, limits: Limits) -> Json:
+    return {
+        name: max(amount, _LIMITS[name], key=_value)
+        for name, amount in _source_limits(step, spec, limits).items()
+        if not limits.counts_limit(name)
+    }
+
+
+def _is_guaranteed(spec: Json) -> bool:
+    standing = _standing(tuple(map(_amounts, all_containers(spec))))
+    return bool(standing and standing[1])
+
+
+def _fitted(requests: dict[str, str], ceilings: dict[str, str], rules: Sequence[Json]) -> Json:
+    requests, ceilings = dict(requests), dict(ceilings)
+    for rule in rules:
+        _fit(requests, ceilings, rule)
+    return {side: amounts for side, amounts in (("requests", requests), ("limits", ceilings)) if amounts}
 
 
 def _fit(requests: dict[str, str], limits: dict[str, str], rule: Json) -> None:
@@ -56,7 +133,7 @@ def _fit(requests: dict[str, str], limits: dict[str, str], rule: Json) -> None:
             elif name in most and _value(amount) > _value(most[name]):
                 amounts[name] = str(most[name])
     for name, limit in limits.items():
-        if (ratio := _value(ratios.get(name))) and _value(requests[name]) * ratio < _value(limit):
+        if (ratio := _value(ratios.get(name))) and _value(requests.get(name)) * ratio < _value(limit):
             needed = _value(limit) / ratio
             requests[name] = f"{math.ceil(needed * 1000)}m" if name == "cpu" else str(math.ceil(needed))
 

@@ -91,6 +91,13 @@ def start_troubles(pod: Json, record: Injection) -> Iterator[tuple[str, str, str
         )
     statuses = container_statuses(pod)
     steps = {step.name for step in record.steps}
+    if actual := stop_order.broken(pod["spec"], steps, record.stop_order):
+        yield (
+            "DeferStopOrderIgnored",
+            "",
+            f"stopOrder of {policy} does not hold: the pod's sidecars will stop as {actual}. Its manifest or "
+            "another webhook has put its initContainers in that order, reversed",
+        )
     for name in record.digests:
         waiting = (statuses.get(name, {}).get("state") or {}).get("waiting") or {}
         if waiting.get("reason") in _START_FAILURES:

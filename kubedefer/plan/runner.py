@@ -12,8 +12,11 @@ import msgspec
 
 from kubedefer.api import names
 from kubedefer.api.steps import Outcome, Progress, ResultName, Step, StepResult
+from kubedefer.plan import references
+from kubedefer.plan.containers import build_container, fit_problems
+from kubedefer.plan.limits import NO_LIMITS, Limits
 from kubedefer.plan.objects import is_deleted, labels_of, subject_of, true_condition
-from kubedefer.plan.resources import away_from_pod, has_pod_resources
+from kubedefer.plan.resources import own_pod_resources
 from kubedefer.plan.results import (
     ABORTED,
     MAX_MESSAGE,
@@ -28,6 +31,8 @@ from kubedefer.plan.text import format_time, head, parse_time
 from kubedefer.runtime import Json
 
 MAX_BACKOFF = 30
+NOT_BACKED_UP = "velero.io/exclude-from-backup"
+"""Restored, a step's pod would run its cleanup against the application that has just come back."""
 NAMESPACE_GONE = "its namespace is being deleted, and takes no new pod"
 DEADLINE_SLACK = 2
 """A pod's own deadline ends its step while the manager is down. Otherwise it must come second: the kubelet counts
@@ -68,6 +73,8 @@ class Subject:
     """More fields for the pods' spec, such as an affinity."""
     namespaced: bool = True
     """Whether the subject itself lives in `namespace`."""
+    limited: bool = False
+    """Whether a step with no container to take after gets limits even where nothing demands them."""
 
     def env(self, outcome: Outcome | None) -> list[Json]:
         values = {
@@ -106,6 +113,16 @@ class Wait:
     """The required step whose failure this is, if it is one. Only a person can end such a wait."""
 
 
+def task_for(step: Step, subject: Subject, timeout: int, outcome: Outcome | None = None) -> Task:
+    # Admission has checked this, unless it could not: a policy may come after its Job.
+    owner = "the Job's pod template" if subject.kind == "Job" else f"the {subject.kind}"
+    if problem := next(fit_problems([step], "", subject.spec, owner), ""):
+        return Task(step, {}, timeout, problem.removeprefix("[0]."))
+    container = build_container(step, subject.spec, subject.env(outcome))
+    references.resolve_resources(container, subject.spec)
+    return Task(step, container, timeout)
+
+
 def pod_name(subject: Subject, step: str, attempt: int) -> str:
     return f"{_stem(subject.name, subject.uid, step)}-{attempt}"
 
@@ -125,17 +142,18 @@ def belongs(pod: Json, subject: Subject) -> bool:
     )
 
 
-def runner_pod(subject: Subject, task: Task, attempt: int, seconds_left: float) -> Json:
-    container = task.container
-    if has_pod_resources(subject.spec) and not container.get("resources"):  # a quota would refuse it
-        container = container | {"resources": away_from_pod(subject.spec)}
+def runner_pod(subject: Subject, task: Task, attempt: int, seconds_left: float, limits: Limits = NO_LIMITS) -> Json:
+    """The pod for one attempt of a step of a rescue, a Job, a Stack or a Node."""
+    container, given = task.container, task.container.get("resources") or {}
+    if resources := own_pod_resources(given, task.step, subject.spec, limits, limited=subject.limited):
+        container = container | {"resources": resources}
     used = {use["name"] for part in ("volumeMounts", "volumeDevices") for use in container.get(part) or ()}
     pod = {
         "metadata": {
             "name": pod_name(subject, task.step.name, attempt),
             "namespace": subject.namespace,
             # No owner: a foreground deletion of the subject would take the pod away in the middle of its step.
-            "labels": {names.RUNNER_LABEL: subject.uid, names.STEP_LABEL: task.step.name},
+            "labels": {names.RUNNER_LABEL: subject.uid, names.STEP_LABEL: task.step.name, NOT_BACKED_UP: "true"},
             "annotations": {
                 names.SUBJECT_ANNOTATION: f"{subject.kind}/{subject.name}",
                 **subject.annotations,

@@ -1,6 +1,6 @@
 """stopOrder: containers become native sidecars, which the kubelet stops last and in reverse."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from kubedefer.plan.containers import all_containers, is_sidecar
 from kubedefer.plan.refusal import Refusal, quoted
@@ -48,15 +48,25 @@ def move_back(spec: Json, moved: dict[str, int]) -> None:
 
 def order_warnings(spec: Json, order: Sequence[str]) -> list[str]:
     """Where the pod's own native sidecars keep the order from holding."""
-    if len(order) < 2:
-        return []
-    stopping = [each.get("name") for each in reversed(spec.get("initContainers") or ()) if is_sidecar(each)]
-    actual = [name for name in stopping if name in order]
-    if actual == [name for name in order if name in actual]:
-        return []
+    actual = broken(spec, (), order)
+    return [f"stopOrder: these native sidecars will stop as {actual}; reorder initContainers"] if actual else []
+
+
+def probe_warnings(spec: Json, moved: Collection[str]) -> list[str]:
     return [
-        f"stopOrder: these native sidecars will stop as {', '.join(map(str, actual))}; reorder initContainers"
+        f"stopOrder: the app starts only after the startupProbe of {each['name']} passes: if that needs the "
+        "app, remove the probe"
+        for each in spec.get("initContainers") or ()
+        if each.get("name") in moved and each.get("startupProbe")
     ]
+
+
+def broken(spec: Json, steps: Collection[str], order: Sequence[str]) -> str | None:
+    """How the pod's sidecars will stop, if that is not after the steps and in this order."""
+    stopping = [each.get("name") for each in reversed(spec.get("initContainers") or ()) if is_sidecar(each)]
+    actual = [name for name in stopping if name in order or name in steps]
+    wanted = [name for name in actual if name in steps] + [name for name in order if name in actual]
+    return None if actual == wanted else ", ".join(map(str, actual))
 
 
 def missing(spec: Json, order: Sequence[str]) -> list[str]:

@@ -1,12 +1,17 @@
 """Taking an injection out of a pod's manifest, or keeping it in when the manifest is applied again."""
 
+from dataclasses import dataclass
+
 from kubedefer.api import names, records
 from kubedefer.api.records import Injection
 from kubedefer.plan import gate, hooks, stop_order
 from kubedefer.plan.containers import all_containers
 from kubedefer.plan.objects import annotations_of, injection_of
 from kubedefer.plan.refusal import Refusal
+from kubedefer.plan.reinvocation import Built, merge
 from kubedefer.runtime import Json
+
+GRACE = "terminationGracePeriodSeconds"
 
 _OF_ONE_LIFE = (
     names.INJECTED_ANNOTATION,
@@ -16,9 +21,28 @@ _OF_ONE_LIFE = (
 )
 
 
-def uninject(pod: Json, subject: str) -> dict[tuple[str, int], Json]:
-    """Restore the pod as its author wrote it. Returns the containers taken out, by name and digest."""
-    metadata, spec, annotations = pod["metadata"], pod["spec"], annotations_of(pod)
+@dataclass(frozen=True)
+class Earlier:
+    """The injection that a pod came with."""
+
+    record: Injection | None
+    containers: dict[str, Json]
+    """Ours, with whatever other webhooks have done to them."""
+    ahead: list[str]
+    """The init containers that others have put in front of our installer, such as a backup tool's."""
+
+    def update(self, new: Built) -> Json:
+        name = new.container["name"]
+        if not (self.record and (found := self.containers.get(name))):
+            return new.container
+        if self.record.digests[name] == new.digest:
+            return found
+        return merge(new, found, set(self.record.parts.get(name, ())))
+
+
+def forget_life(pod: Json, subject: str) -> Injection | None:
+    """Take from a new pod what we noted on the one that it was copied from. Returns that one's record."""
+    metadata, annotations = pod["metadata"], annotations_of(pod)
     try:
         record = records.read(annotations, names.INJECTED_ANNOTATION, Injection)
     except records.UnreadableRecord as error:
@@ -27,15 +51,22 @@ def uninject(pod: Json, subject: str) -> dict[tuple[str, int], Json]:
         annotations.pop(name, None)
     if names.RESCUE_FINALIZER in (metadata.get("finalizers") or ()):
         metadata["finalizers"] = [name for name in metadata["finalizers"] if name != names.RESCUE_FINALIZER]
-    if record is None:
-        return {}
+    return record
 
-    ours = {}
+
+def uninject(pod: Json, subject: str) -> Earlier:
+    """Restore the pod as its author wrote it, but for the work of other webhooks."""
+    if (record := forget_life(pod, subject)) is None:
+        return Earlier(None, {}, [])
+
+    spec, ours = pod["spec"], {}
+    init = [container.get("name") for container in spec.get("initContainers") or ()]
+    ahead = init[: init.index(names.INSTALL_CONTAINER)] if names.INSTALL_CONTAINER in init else []
     for field in ("containers", "initContainers"):
         for container in list(spec.get(field) or ()):
             name, mounts = container.get("name"), container.get("volumeMounts") or ()
             if name in record.digests and any(mount.get("name") == names.BIN_VOLUME for mount in mounts):
-                ours[name, record.digests[name]] = container
+                ours[name] = container
                 spec[field].remove(container)
     if spec.get("volumes"):
         spec["volumes"] = [volume for volume in spec["volumes"] if volume.get("name") not in gate.VOLUMES]
@@ -43,12 +74,15 @@ def uninject(pod: Json, subject: str) -> dict[tuple[str, int], Json]:
         if container.get("name") in record.hooks:
             hooks.release(container, record.hooks[container["name"]])
         for probe in hooks.KILLING_PROBES:
-            if container.get(probe) and f"{container.get('name')}/{probe}" in record.probes:
-                container[probe].pop("terminationGracePeriodSeconds", None)
-    if record.raised_grace is not None and spec.get("terminationGracePeriodSeconds") == record.raised_grace:
-        spec["terminationGracePeriodSeconds"] = record.grace
+            key = f"{container.get('name')}/{probe}"
+            if container.get(probe) and key in record.probes:
+                container[probe].pop(GRACE, None)
+            elif container.get(probe) and key in record.probe_graces:
+                container[probe][GRACE] = record.probe_graces[key]
+    if record.raised_grace is not None and spec.get(GRACE) == record.raised_grace:
+        spec[GRACE] = record.grace
     stop_order.move_back(spec, record.moved)
-    return ours
+    return Earlier(record, ours, ahead)
 
 
 def keep_injection(pod: Json, old: Json) -> None:
@@ -60,8 +94,13 @@ def keep_injection(pod: Json, old: Json) -> None:
     if not (record := injection_of(old)):
         return
     spec = pod["spec"]
-    if record.raised_grace is not None and spec.get("terminationGracePeriodSeconds") == record.grace:
-        spec["terminationGracePeriodSeconds"] = record.raised_grace
+    if record.raised_grace is not None and spec.get(GRACE) == record.grace:
+        spec[GRACE] = record.raised_grace
+    for container in all_containers(spec):
+        for probe in hooks.KILLING_PROBES:
+            own_grace = record.probe_graces.get(f"{container.get('name')}/{probe}")
+            if own_grace is not None and (container.get(probe) or {}).get(GRACE) == own_grace:
+                container[probe][GRACE] = own_grace + hooks.PATIENCE
     stored = {container["name"]: container for container in all_containers(old["spec"])}
     sidecars = {container.get("name"): container for container in spec.get("initContainers") or ()}
     for container in list(spec.get("containers") or ()):

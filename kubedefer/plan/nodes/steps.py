@@ -9,14 +9,11 @@ from kubedefer.plan.containers import build_container
 from kubedefer.plan.nodes.node import name_of
 from kubedefer.plan.objects import labels_of
 from kubedefer.plan.resources import default_resources
-from kubedefer.plan.runner import Subject, Task, attempt_of
+from kubedefer.plan.runner import Subject, Task, attempt_of, task_for
 from kubedefer.plan.steps import NODE, in_order
 from kubedefer.runtime import Json
 
 MAX_AVOIDED = 100
-
-# A step has no pod to take after, so it is sized as beside a container that a quota would accept.
-_MODEL = {"containers": [{"resources": {"requests": {"cpu": "1m"}}}]}
 
 
 def node_plan(spec: NodeGroupSpec, node: Json, going: Sequence[str] = ()) -> tuple[Subject, list[Task]]:
@@ -41,11 +38,7 @@ def node_plan(spec: NodeGroupSpec, node: Json, going: Sequence[str] = ()) -> tup
         placement={"affinity": {"nodeAffinity": required}},
         namespaced=False,
     )
-    resources = default_resources(_MODEL)
-    return subject, [
-        Task(step, build_container(step, pod_spec, subject.env(None), resources), NODE.timeout(step))
-        for step in in_order(spec.defer_containers)
-    ]
+    return subject, [task_for(step, subject, NODE.timeout(step)) for step in in_order(spec.defer_containers)]
 
 
 def fresh_progress(earlier_pods: Iterable[Json]) -> Progress:

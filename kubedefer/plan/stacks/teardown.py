@@ -11,6 +11,7 @@ from kubedefer.api.stack import STACKS, StackStatus, spec_of
 from kubedefer.api.steps import Phase, Progress, Step
 from kubedefer.api.suspension import CONDITION
 from kubedefer.plan import ownership
+from kubedefer.plan import runner
 from kubedefer.plan.containers import build_container, fit_problems
 from kubedefer.plan.objects import finalizers_of, is_deleted
 from kubedefer.plan.resources import default_resources
@@ -25,10 +26,6 @@ from kubedefer.runtime import Json, find_condition
 STOPPED = "the Stack was stopped"
 
 COLLECTORS = ("foregroundDeletion", "orphan")
-# Steps are sized as if beside a container that names all that a quota can demand.
-_UNDER_QUOTA = {
-    "containers": [{"resources": {"requests": {"cpu": "0"}, "limits": {"cpu": "1", "memory": "1Gi"}}}]
-}
 
 
 @dataclass(frozen=True)
@@ -80,15 +77,11 @@ def subject_of(stack: Json) -> Subject:
         "serviceAccountName": account_of(spec),
         "volumes": [each for each in spec.volumes if "name" in each],
     }
-    return Subject(STACKS.name, metadata["name"], metadata["uid"], metadata["namespace"], pod)
+    return Subject(STACKS.name, metadata["name"], metadata["uid"], metadata["namespace"], pod, limited=True)
 
 
 def task_for(step: Step, subject: Subject) -> Task:
-    # Admission has checked this, unless the Stack was stored without it.
-    problem = next(fit_problems([step], "", subject.spec, "the Stack"), "").removeprefix("[0].")
-    resources = default_resources(_UNDER_QUOTA)
-    container = {} if problem else build_container(step, subject.spec, subject.env(None), resources)
-    return Task(step, container, STACK.timeout(step), problem)
+    return runner.task_for(step, subject, STACK.timeout(step))
 
 
 def awaits_resume(stack: Json, status: StackStatus) -> Wait | None:
