@@ -4,6 +4,7 @@ from kubedefer.api import names
 from kubedefer.api.kinds import JOBS, PODS
 from kubedefer.api.node_names import NODES
 from kubedefer.api.policy import POLICIES
+from kubedefer.namespace_limits import NamespaceLimits
 from kubedefer.plan import cached_pod
 from kubedefer.plan.jobs import slim
 from kubedefer.plan.objects import watched_namespaces
@@ -21,6 +22,7 @@ from kubedefer.reconcilers.results import Results
 from kubedefer.reconcilers.runner import Runner
 from kubedefer.reconcilers.runner_cleanup import RunnerCleanup
 from kubedefer.reconcilers.shared import Shared
+from kubedefer.reconcilers.work_queue import WorkQueues
 from kubedefer.runtime import Manager
 
 
@@ -35,7 +37,8 @@ def register(manager: Manager, *, namespace: str, keep_runners: float) -> None:
 
     metrics = Metrics(manager.registry)
     reporter = Reporter(manager, policies, metrics)
-    runner = Runner(manager.client, runner_pods, reporter)
+    limits = NamespaceLimits(manager)
+    runner = Runner(manager.client, runner_pods, limits, reporter)
     job_pods = JobPods(pods)
 
     PolicyStatus(manager, policies)
@@ -45,7 +48,8 @@ def register(manager: Manager, *, namespace: str, keep_runners: float) -> None:
     JobSteps(manager, jobs, job_pods, policies, runner, reporter, metrics)
     JobDeadline(manager, jobs, job_pods)
     JobOrder(manager, jobs)
-    RunnerCleanup(manager, runner_pods, keep_runners)
+    WorkQueues(manager, jobs, job_pods)
+    RunnerCleanup(manager, runner_pods, limits, keep_runners)
 
     shared = Shared(manager, namespace, fields, pods, metrics, reporter, runner)
     stacks.register(shared)

@@ -101,7 +101,9 @@ class Progress(Model, kw_only=True):
     current: str | None = None
     """The step that is under way."""
     since: str | None = None
-    """When that step began. Its timeout counts from here."""
+    """When that step began, moved on by any time in which it waited for the controller. Its timeout counts from here."""
+    failed: StepResult | None = None
+    """That step's result if no further attempt can be made. Its attempts are over, and their pods may be gone."""
     spent: dict[str, int] = {}
     """For each step that was tried anew, the attempts of its earlier runs."""
     revision: str | None = None

@@ -23,6 +23,7 @@ from kubedefer.runtime import Json
 
 MAX_PREDECESSORS = 32
 KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+RESTORED_LABEL = "velero.io/restore-name"
 
 _FIELD = f"annotation {names.AFTER_ANNOTATION}"
 
@@ -86,7 +87,9 @@ def refuse_cycle(job: Json, waits: Mapping[str, Sequence[str]]) -> None:
 def still_to_wait_for(job: Json, old: Json | None) -> list[str]:
     """Before a look at the cluster: those named, less those that have been seen complete."""
     if old is None:
-        return predecessors(job)
+        # A restore leaves Complete Jobs out, so those that had been seen complete will never be seen again.
+        restored = RESTORED_LABEL in labels_of(job)
+        return [name for name in predecessors(job) if not restored or name in waiting_for(job)]
     named_before, waited = split(annotations_of(old).get(names.AFTER_ANNOTATION)), waiting_for(old)
     if not waited:
         if set(split(annotations_of(job).get(names.AFTER_ANNOTATION))) - set(named_before):

@@ -9,9 +9,9 @@ from kubedefer.api import names, records
 from kubedefer.api.policy import DeclaredPolicy, JobPolicy
 from kubedefer.api.records import JobRecord
 from kubedefer.api.steps import Outcome
-from kubedefer.plan import references
+from kubedefer.plan import references, work_queue
 from kubedefer.plan.containers import fit_problems
-from kubedefer.plan.gate import VERDICT_EXIT_CODE
+from kubedefer.plan.gate import REQUIRED_EXIT_CODE, VERDICT_EXIT_CODE
 from kubedefer.plan.inject import Cluster, inject, needs_verdict, restart_problems
 from kubedefer.plan.objects import (
     annotations_of,
@@ -28,6 +28,10 @@ from kubedefer.plan.runner import Subject, Task, task_for
 from kubedefer.plan.steps import JOB, in_order
 from kubedefer.runtime import Json, Key
 
+_EXIT_CODES = {
+    VERDICT_EXIT_CODE: "a failed required step or a pod cut short",
+    REQUIRED_EXIT_CODE: "a failed required step",
+}
 _OF_ONE_LIFE = (names.JOB_ANNOTATION, names.PROGRESS_ANNOTATION, names.STARTED_ANNOTATION)
 
 
@@ -59,6 +63,11 @@ def overlap_warnings(cron_spec: Json, record: JobRecord | None) -> list[str]:
     if cron_spec.get("concurrencyPolicy") == "Replace" and any(step.phase == "BeforeStop" for step in steps):
         return [
             "concurrencyPolicy: a replaced Job's pods run on beside the new ones through its BeforeStop Job steps"
+        ]
+    if cron_spec.get("concurrencyPolicy") == "Forbid" and steps:
+        return [
+            "concurrencyPolicy: Forbid does not wait for Job steps: move those that must not overlap the next run "
+            "to spec.deferContainers"
         ]
     return []
 
@@ -138,9 +147,9 @@ def owning_job(pod: Json) -> list[Key]:
 
 
 def slim(job: Json) -> None:
-    """Of a Job that has not opted in, keep only what says how it ended."""
+    """Of a Job that has not opted in, keep only what says how it ends."""
     if not any(name.startswith(f"{names.GROUP}/") for name in (*annotations_of(job), *finalizers_of(job))):
-        job["spec"] = {}
+        job["spec"] = {name: job["spec"][name] for name in ("parallelism", "completions") if name in job["spec"]}
         for field in ("annotations", "labels"):
             job["metadata"].pop(field, None)
 
@@ -148,10 +157,9 @@ def slim(job: Json) -> None:
 def _failure_policy_warnings(job_spec: Json) -> list[str]:
     for index, rule in enumerate((job_spec.get("podFailurePolicy") or {}).get("rules") or ()):
         codes = rule.get("onExitCodes") or {}
-        listed = VERDICT_EXIT_CODE in (codes.get("values") or ())
-        if codes and not codes.get("containerName") and listed == (codes.get("operator") == "In"):
-            return [
-                f"podFailurePolicy.rules[{index}] also matches exit code {VERDICT_EXIT_CODE}, of a failed "
-                "required step or a pod cut short: set containerName"
-            ]
+        if not codes or codes.get("containerName") or rule == work_queue.RULE:
+            continue
+        for code, meaning in _EXIT_CODES.items():
+            if (code in (codes.get("values") or ())) == (codes.get("operator") == "In"):
+                return [f"podFailurePolicy.rules[{index}] also matches exit code {code}, of {meaning}: set containerName"]
     return []

@@ -15,7 +15,7 @@ from kubedefer.api.steps import Outcome, Progress, ResultName, Step, StepResult
 from kubedefer.plan import references
 from kubedefer.plan.containers import build_container, fit_problems
 from kubedefer.plan.limits import NO_LIMITS, Limits
-from kubedefer.plan.objects import is_deleted, labels_of, subject_of, true_condition
+from kubedefer.plan.objects import annotations_of, is_deleted, labels_of, subject_of, true_condition
 from kubedefer.plan.resources import own_pod_resources
 from kubedefer.plan.results import (
     ABORTED,
@@ -37,6 +37,8 @@ NAMESPACE_GONE = "its namespace is being deleted, and takes no new pod"
 DEADLINE_SLACK = 2
 """A pod's own deadline ends its step while the manager is down. Otherwise it must come second: the kubelet counts
 from a whole second, and wipes the reason why a container has not started."""
+START_PATIENCE = 10
+"""Seconds after which a pod that has not started is asked why, and between the askings."""
 STOP_PATIENCE = 10
 """Seconds that a deleted attempt is waited for, since on a lost node it would never be seen to stop."""
 
@@ -101,6 +103,14 @@ class Task:
 @dataclass(frozen=True)
 class Start:
     attempt: int
+
+
+@dataclass(frozen=True)
+class Retry:
+    """An attempt has failed, and another is due. `since` is where the step's timeout now counts from."""
+
+    failed: StepResult
+    since: float
 
 
 @dataclass(frozen=True)
@@ -217,45 +227,66 @@ def running(task: Task, pod: str, left: float) -> Wait:
     return Wait(f"step {task.step.name} is running in pod {pod}", left)
 
 
-def next_move(
-    task: Task, latest: Json | None, since: float, now: float, spent: int = 0
-) -> Start | Wait | StepResult:
-    """`latest` is the pod of the step's last attempt, and `since` is when the step began.
+def next_attempt(task: Task, failed: StepResult | None, since: float, now: float, spent: int = 0) -> Start | Wait | StepResult:
+    """For a step with no attempt under way. `since` is when it began, and `failed` how its attempts have gone.
 
     `spent` attempts belong to earlier runs of the step. Pods are numbered on from them.
     """
-    left = since + task.timeout - now
-    if latest is None:
-        return (
-            Start(spent + 1)
-            if left > 0
-            else _result(
-                task, "TimedOut", None, since, now, "its pod was not created in time, or was deleted"
-            )
-        )
-    name, ended = latest["metadata"]["name"], step_end(latest)
+    if since + task.timeout <= now:
+        why = "its pod was not created in time, or was deleted"
+        return msgspec.structs.replace(failed) if failed else _result(task, "TimedOut", None, since, now, why)
+    if failed and (pause := idle_since(failed, since) + _backoff(failed.attempts) - now) > 0:
+        return Wait(f"step {task.step.name} failed, and will be tried again", pause)
+    return Start(spent + (failed.attempts if failed else 0) + 1)
+
+
+def judge_attempt(task: Task, pod: Json, since: float, now: float, spent: int = 0) -> Retry | Wait | StepResult:
+    """For a step whose latest attempt is this pod."""
+    left, ended = since + task.timeout - now, step_end(pod)
     if ended is None:
-        if left > 0:
-            return running(task, name, left)
-        return _result(task, "TimedOut", latest, since, now, _why_not_started(latest))
+        if left <= 0:
+            return _result(task, "TimedOut", pod, since, now, why_not_started(pod), spent)
+        if trouble := _start_trouble(pod):
+            return Wait(f"step {task.step.name} waits: {trouble}", left)
+        return running(task, pod["metadata"]["name"], left)
 
     at = min(parse_time(ended["finishedAt"]), now) if ended.get("finishedAt") else now
-    cut = _cut_short(latest)
+    cut = _cut_short(pod)
     if ended.get("exitCode") == 0 and not cut:  # on SIGTERM many programs exit 0 with their work undone
-        return _result(task, "Succeeded", latest, since, at, "")
-    if latest["status"].get("reason") == "DeadlineExceeded":
-        return _result(task, "TimedOut", latest, since, at, "")
-    attempt = attempt_of(latest)
-    pause = at + min(2 ** (attempt - spent - 1), MAX_BACKOFF) - now if ended.get("finishedAt") else 0
-    if attempt - spent > task.step.retries or max(pause, 0) >= left:
-        reason = ended.get("reason", "Error")
-        why = cut or ("" if reason == "Error" else f"{reason}: {ended.get('message', '')}".rstrip(": "))
-        return _result(task, "Failed", latest, since, at, why)
-    return (
-        Wait(f"step {task.step.name} failed, and will be tried again", pause)
-        if pause > 0
-        else Start(attempt + 1)
-    )
+        return _result(task, "Succeeded", pod, since, at, "", spent)
+    if pod["status"].get("reason") == "DeadlineExceeded":
+        return _result(task, "TimedOut", pod, since, at, "", spent)
+    reason = ended.get("reason", "Error")
+    why = cut or ("" if reason == "Error" else f"{reason}: {ended.get('message', '')}".rstrip(": "))
+    failed = _result(task, "Failed", pod, since, at, why, spent)
+    due = at + _backoff(failed.attempts)
+    if failed.attempts > task.step.retries or due >= since + task.timeout:
+        return failed
+    return Retry(failed, since + max(now - due, 0))  # our own lateness is not the step's to pay for
+
+
+def idle_since(failed: StepResult | None, since: float) -> float:
+    """When a step with no attempt under way last had one, by the clock of its timeout."""
+    return since + (failed.duration_seconds or 0 if failed else 0)
+
+
+def refusal_pause(task: Task, refusals: int) -> float:
+    """Until the next try to create its pod. A short timeout still has room for several."""
+    return min(_backoff(refusals), max(task.timeout / 10, 1))
+
+
+def is_stuck_silently(pod: Json, now: float) -> bool:
+    """Whether only its Events can say why it has not started, as for a volume that cannot be mounted."""
+    waited = now - parse_time(pod["metadata"]["creationTimestamp"]) >= START_PATIENCE
+    return waited and step_end(pod) is None and not has_started(step_status(pod)) and not _start_trouble(pod)
+
+
+def is_in_the_way(pod: Json, limits: Limits) -> bool:
+    """Whether its result is safe, and it still holds a claim or a place in a quota, as a finished pod does."""
+    volumes = pod["spec"].get("volumes") or ()
+    claims = any("persistentVolumeClaim" in each or "ephemeral" in each for each in volumes)
+    recorded = names.RECORDED_ANNOTATION in annotations_of(pod) and step_end(pod) is not None
+    return recorded and (claims or limits.has_quota("count/pods"))
 
 
 def expiry(pod: Json, keep: float) -> float:
@@ -281,25 +312,35 @@ def _cut_short(pod: Json) -> str:
     )
 
 
-def _why_not_started(pod: Json) -> str:
+def why_not_started(pod: Json) -> str:
+    return "" if has_started(step_status(pod)) else _start_trouble(pod) or "its pod did not start"
+
+
+def _start_trouble(pod: Json) -> str:
     if has_started(step_status(pod)):
         return ""
     if (why := why_unscheduled(pod)) is not None:
         return f"its pod could not be scheduled ({why})"
-    waiting = (step_status(pod).get("state") or {}).get("waiting") or {}
-    cause = ": ".join(filter(None, (waiting.get("reason"), waiting.get("message"))))
-    return f"its pod did not start ({cause})" if cause else "its pod did not start"
+    for status in container_statuses(pod).values():  # another webhook's init container can hold it too
+        waiting = (status.get("state") or {}).get("waiting") or {}
+        if waiting.get("reason") not in (None, "ContainerCreating", "PodInitializing"):
+            return f"its pod did not start ({': '.join(filter(None, (waiting['reason'], waiting.get('message'))))})"
+    return ""
+
+
+def _backoff(failures: int) -> int:
+    return min(1 << min(max(failures - 1, 0), 10), MAX_BACKOFF)
 
 
 def _result(
-    task: Task, result: ResultName, pod: Json | None, since: float, until: float, why: str
+    task: Task, result: ResultName, pod: Json | None, since: float, until: float, why: str, spent: int = 0
 ) -> StepResult:
     return StepResult(
         name=task.step.name,
         phase=task.step.phase,
         result=result,
         exit_code=(step_end(pod) or {}).get("exitCode") if pod else None,
-        attempts=attempt_of(pod) if pod else 0,
+        attempts=attempt_of(pod) - spent if pod else 0,
         started_at=format_time(since),
         duration_seconds=round(max(until - since, 0), 3),
         message=head(why, MAX_MESSAGE),

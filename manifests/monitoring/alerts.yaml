@@ -55,7 +55,7 @@ spec:
         summary: The reconciler {{ $labels.controller }} keeps failing.
         description: See `kubectl -n kubedefer-system logs -l app.kubernetes.io/component=controller`.
     - alert: KubedeferStepsFailing
-      expr: sum by (scope, result) (increase(kubedefer_steps_total{job="kubedefer", result=~"Failed|TimedOut|Lost"}[15m])) > 0
+      expr: sum by (scope, result) (increase(kubedefer_steps_total{job="kubedefer", result=~"Failed|TimedOut|OutOfOrder|Lost"}[15m])) > 0
       labels: {severity: warning}
       annotations:
         summary: A {{ $labels.scope }} step ended as {{ $labels.result }}.

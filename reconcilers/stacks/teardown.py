@@ -100,7 +100,7 @@ class Teardown:
             step.name != progress.current for step in spec_of(stack).defer_containers
         ):
             await self.stop_steps(stack)  # it was edited out of the spec while it ran
-            progress.current = progress.since = None
+            progress.current = progress.since = progress.failed = None
         work = Work(stack, "stack", subject, progress, save, Orders.of(stack))
         if wait := await self._pods_of_jobs(stack, status, members):
             return wait
@@ -144,7 +144,6 @@ class Teardown:
         wait = Wait(teardown.awaited(stage))
         if due:  # first, so that the Jobs are on record before they can go
             await self._say(stack, status, "Deleting", wait)
-        await self._free_claims(work, stage.members)
         if failure := await for_each(due, lambda each: self._remove_one(stack, each)):
             return Wait(f"cannot delete {failure}", RETRY_SECONDS)
         return Wait(wait.why, 0) if due else wait
@@ -192,24 +191,6 @@ class Teardown:
                     return Wait(f"wave {status.wave}: pod {key_of(pod).name} to stop", POLL_SECONDS)
             status.stopping_jobs.remove(uid)
         return None
-
-    async def _free_claims(self, work: Work, members: Sequence[Member]) -> None:
-        """Even a finished pod holds a claim that it mounted, and a step's pod is kept for its logs."""
-        if not (claims := {each.name for each in members if str(each.kind) == "PersistentVolumeClaim"}):
-            return
-        subject, over = work.subject, {result.name for result in work.progress.results}
-        for pod in await self._client.list(
-            PODS, namespace=subject.namespace, labels={names.RUNNER_LABEL: subject.uid}
-        ):
-            volumes = pod["spec"].get("volumes") or ()
-            mounts = claims & {each.get("persistentVolumeClaim", {}).get("claimName") for each in volumes}
-            if (
-                mounts
-                and belongs(pod, subject)
-                and labels_of(pod)[names.STEP_LABEL] in over
-                and not is_deleted(pod)
-            ):
-                await writes.delete(self._client, PODS, pod)
 
     async def _pull_secrets(self, stack: Json) -> list[str]:
         spec = spec_of(stack)
