@@ -116,7 +116,9 @@ class Runner:
         failed = progress.failed if progress.current == name else None
         over = spent + (failed.attempts if failed else 0)
         attempts = [
-            pod for pod in pods if labels_of(pod).get(names.STEP_LABEL) == name and runner.attempt_of(pod) > over
+            pod
+            for pod in pods
+            if labels_of(pod).get(names.STEP_LABEL) == name and runner.attempt_of(pod) > over
         ]
         latest = max(attempts, key=runner.attempt_of, default=None)
         if not latest and (wait := runner.still_stopping(pods, now)):
@@ -186,7 +188,9 @@ class Runner:
             last = self._refused[key] = _Refused(str(refusal), count, now + runner.refusal_pause(task, count))
             if len(self._refused) > REMEMBERED:
                 del self._refused[next(iter(self._refused))]
-        return Wait(f"the pod of step {task.step.name} cannot be created: {last.why}", min(last.until - now, left))
+        return Wait(
+            f"the pod of step {task.step.name} cannot be created: {last.why}", min(last.until - now, left)
+        )
 
     async def _create(
         self, subject: Subject, task: Task, attempt: int, left: float, *, dry_run: bool = False
@@ -219,7 +223,9 @@ class Runner:
         """Retire the pods of the attempts whose results are stored."""
         progress = work.progress
         over = {result.name for result in progress.results}
-        failed = progress.spent.get(progress.failed.name, 0) + progress.failed.attempts if progress.failed else 0
+        failed = (
+            progress.spent.get(progress.failed.name, 0) + progress.failed.attempts if progress.failed else 0
+        )
         for pod in self._pods_of(work):
             step = labels_of(pod).get(names.STEP_LABEL)
             if step in over or (step == progress.current and runner.attempt_of(pod) <= failed):

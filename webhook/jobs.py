@@ -4,10 +4,8 @@ import asyncio
 
 from kubedefer.api.kinds import JOBS
 from kubedefer.api.records import JobRecord
-from kubedefer.plan import after, jobs
-from kubedefer.plan.inject import Cluster
+from kubedefer.plan import after, jobs, work_queue
 from kubedefer.plan.objects import describe, is_deleted, true_condition
-from kubedefer.plan.refusal import quoted
 from kubedefer.plan.stacks.orders import record_of
 from kubedefer.runtime import Client, Json, Key, Review
 from kubedefer.webhook.lookup import AboutPolicy, Policies
@@ -17,8 +15,8 @@ MAX_LOOKUPS = 200
 
 
 class JobAdmission:
-    def __init__(self, client: Client, policies: Policies, cluster: Cluster) -> None:
-        self._client, self._policies, self._cluster = client, policies, cluster
+    def __init__(self, client: Client, policies: Policies) -> None:
+        self._client, self._policies = client, policies
 
     async def admit_job(self, review: Review[Json]) -> None:
         job, old = review.object, review.old_object
@@ -26,6 +24,8 @@ class JobAdmission:
             return
         if old is None:
             jobs.stamp(job, await self._check(review, job.get("spec") or {}, describe("Job", job)))
+        else:
+            work_queue.keep_guard(job["spec"], old["spec"])
         waiting = after.still_to_wait_for(job, old)
         suspension = record_of(JOBS, job)
         if suspension and suspension.fields:
@@ -51,11 +51,9 @@ class JobAdmission:
         # A missing policy is no refusal, since Helm creates Jobs before kinds that it does not know.
         if policy := await self._policies.find(review.namespace, name):
             with AboutPolicy(name):
-                warnings = jobs.check_job(job_spec, policy, self._cluster, subject)
-        else:
-            warnings = [f"there is no DeferPolicy {quoted(name)} yet; pods are refused until there is"]
-        for warning in warnings:
-            review.warn(warning)
+                for warning in jobs.check_job(job_spec, policy, subject):
+                    review.warn(warning)
+        work_queue.guard(job_spec, policy, subject)  # of a CronJob only its refusal counts
         return jobs.record_for(name, policy)
 
     async def _not_yet_complete(self, namespace: str, job: Json, waiting: list[str]) -> list[str]:

@@ -1,16 +1,27 @@
 """Admission of DeferPolicies."""
 
+import asyncio
+
+from kubedefer.api import names
+from kubedefer.api.kinds import PODS
 from kubedefer.api.policy import DeclaredPolicy
+from kubedefer.plan import templates
+from kubedefer.plan.inject import Cluster
+from kubedefer.plan.objects import is_deleted, key_of
 from kubedefer.plan.policy import check_policy, rights_needed
 from kubedefer.plan.refusal import Refusal, quoted
-from kubedefer.runtime import Client, Review
+from kubedefer.runtime import Client, KubeError, Review
 from kubedefer.webhook.access import may
+from kubedefer.webhook.dry_run import DryRun
 from kubedefer.webhook.lookup import AboutPolicy
+
+SECONDS = 4
+MAX_NAMED = 10
 
 
 class PolicyAdmission:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, cluster: Cluster, dry_run: DryRun) -> None:
+        self._client, self._cluster, self._dry_run = client, cluster, dry_run
 
     async def check(self, review: Review[DeclaredPolicy]) -> None:
         if not (policy := review.object):
@@ -24,3 +35,33 @@ class PolicyAdmission:
                         f"pods in namespace {quoted(review.namespace)}: ask for that right, or have someone "
                         "who has it apply the policy"
                     )
+        await asyncio.gather(
+            self._warn_of_misfits(review, policy),
+            self._dry_run.warn(review, templates.standalone_steps(policy, review.namespace)),
+        )
+
+    async def _warn_of_misfits(self, review: Review[DeclaredPolicy], policy: DeclaredPolicy) -> None:
+        """No refusal, since the workloads may change later in the same apply. One pod speaks for its workload."""
+        misfits: dict[str, list[str]] = {}
+        try:
+            async with asyncio.timeout(SECONDS):
+                pods = await self._client.list(
+                    PODS,
+                    namespace=review.namespace,
+                    labels={names.POLICY_LABEL: policy.metadata.name},
+                    fields="status.phase!=Succeeded,status.phase!=Failed",
+                    metadata_only=True,
+                )
+                pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
+                newest = {templates.workload_of(pod): key_of(pod) for pod in pods if not is_deleted(pod)}
+                for workload, key in sorted(newest.items()):
+                    pod = await self._client.find(PODS, key)
+                    if pod and (problem := templates.misfit(pod, policy, self._cluster)):
+                        misfits.setdefault(problem, []).append(workload)
+        except (TimeoutError, KubeError):
+            review.warn(
+                "not all running pods could be checked against this policy: use `kubectl defer check`"
+            )
+        for problem, workloads in misfits.items():
+            more = f" and {len(workloads) - MAX_NAMED} more" if len(workloads) > MAX_NAMED else ""
+            review.warn(f"new pods of {', '.join(workloads[:MAX_NAMED])}{more} will be refused: {problem}")

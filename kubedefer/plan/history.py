@@ -112,7 +112,9 @@ def from_events(events: Iterable[Json]) -> Iterator[PastRun]:
         subject = {"kind": about.get("kind", ""), "metadata": {"name": about.get("name", ""), "uid": uid}}
         # Of a step that was tried anew, the last run counts.
         final = {
-            each.name: StepResult(name=each.name, phase="BeforeStop", result=each.result, message=each.message)
+            each.name: StepResult(
+                name=each.name, phase="BeforeStop", result=each.result, message=each.message
+            )
             for each in steps
         }
         run = make_run(

@@ -60,7 +60,9 @@ def inject(
     if spec.get("containers"):
         annotations.setdefault(DEFAULT_CONTAINER, spec["containers"][0].get("name", ""))
     record.moved = stop_order.move_to_sidecars(spec, record.stop_order, cluster.version, subject)
-    warnings = stop_order.order_warnings(spec, record.stop_order) + stop_order.probe_warnings(spec, record.moved)
+    warnings = stop_order.order_warnings(spec, record.stop_order) + stop_order.probe_warnings(
+        spec, record.moved
+    )
     if steps:
         grace = spec.get(GRACE)
         record.grace = DEFAULT_GRACE if grace is None else max(grace, 0)
@@ -135,7 +137,11 @@ def restart_problems(steps: list[Step], spec: Json, subject: str) -> Iterator[st
             )
     for index, container in enumerate(spec.get("initContainers") or ()):
         actions = [rule.get("action") for rule in container.get("restartPolicyRules") or ()]
-        if is_sidecar(container) and "RestartAllContainers" in actions and spec.get("restartPolicy") == "Never":
+        if (
+            is_sidecar(container)
+            and "RestartAllContainers" in actions
+            and spec.get("restartPolicy") == "Never"
+        ):
             yield (
                 f"{subject}, initContainers[{index}].restartPolicyRules: RestartAllContainers could run the app "
                 "again after `required` and `when` have gone by its first exit: remove that rule"

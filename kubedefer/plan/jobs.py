@@ -12,7 +12,7 @@ from kubedefer.api.steps import Outcome
 from kubedefer.plan import references, work_queue
 from kubedefer.plan.containers import fit_problems
 from kubedefer.plan.gate import REQUIRED_EXIT_CODE, VERDICT_EXIT_CODE
-from kubedefer.plan.inject import Cluster, inject, needs_verdict, restart_problems
+from kubedefer.plan.inject import needs_verdict, restart_problems
 from kubedefer.plan.objects import (
     annotations_of,
     controller_uid,
@@ -23,7 +23,7 @@ from kubedefer.plan.objects import (
     labels_of,
     true_condition,
 )
-from kubedefer.plan.refusal import Refusal, refuse_any
+from kubedefer.plan.refusal import refuse_any
 from kubedefer.plan.runner import Subject, Task, task_for
 from kubedefer.plan.steps import JOB, in_order
 from kubedefer.runtime import Json, Key
@@ -39,23 +39,16 @@ def policy_name(job_spec: Json) -> str | None:
     return labels_of(job_spec.get("template") or {}).get(names.POLICY_LABEL)
 
 
-def check_job(job_spec: Json, policy: DeclaredPolicy, cluster: Cluster, subject: str) -> list[str]:
+def check_job(job_spec: Json, policy: DeclaredPolicy, subject: str) -> list[str]:
     """Refuse a Job's or a CronJob's spec that cannot work with the policy. Returns warnings."""
-    template = job_spec["template"]
-    spec = template.get("spec") or {}
+    spec = job_spec["template"].get("spec") or {}
     refuse_any(
         [
             *restart_problems(policy.spec.defer_containers, spec, subject),
             *job_step_problems(policy.spec.job, spec, subject),
         ]
     )
-    try:
-        warnings = inject(msgspec.to_builtins(template), policy, cluster, subject)
-    except Refusal as refusal:  # another webhook may yet add what the template lacks
-        warnings = [f"its pods will be refused as they stand: {problem}" for problem in refusal.problems]
-    if any(map(needs_verdict, policy.spec.defer_containers)):
-        warnings += _failure_policy_warnings(job_spec)
-    return warnings
+    return _failure_policy_warnings(job_spec) if any(map(needs_verdict, policy.spec.defer_containers)) else []
 
 
 def overlap_warnings(cron_spec: Json, record: JobRecord | None) -> list[str]:
@@ -149,7 +142,9 @@ def owning_job(pod: Json) -> list[Key]:
 def slim(job: Json) -> None:
     """Of a Job that has not opted in, keep only what says how it ends."""
     if not any(name.startswith(f"{names.GROUP}/") for name in (*annotations_of(job), *finalizers_of(job))):
-        job["spec"] = {name: job["spec"][name] for name in ("parallelism", "completions") if name in job["spec"]}
+        job["spec"] = {
+            name: job["spec"][name] for name in ("parallelism", "completions") if name in job["spec"]
+        }
         for field in ("annotations", "labels"):
             job["metadata"].pop(field, None)
 
@@ -161,5 +156,7 @@ def _failure_policy_warnings(job_spec: Json) -> list[str]:
             continue
         for code, meaning in _EXIT_CODES.items():
             if (code in (codes.get("values") or ())) == (codes.get("operator") == "In"):
-                return [f"podFailurePolicy.rules[{index}] also matches exit code {code}, of {meaning}: set containerName"]
+                return [
+                    f"podFailurePolicy.rules[{index}] also matches exit code {code}, of {meaning}: set containerName"
+                ]
     return []

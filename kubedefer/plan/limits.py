@@ -15,11 +15,15 @@ class Limits:
 
     def rules(self, *types: str) -> list[Json]:
         """The LimitRanges' entries for a Container or a Pod."""
-        entries = (rule for each in self.limit_ranges for rule in (each.get("spec") or {}).get("limits") or ())
+        entries = (
+            rule for each in self.limit_ranges for rule in (each.get("spec") or {}).get("limits") or ()
+        )
         return [rule for rule in entries if rule.get("type") in types]
 
     def has_quota(self, *keys: str) -> bool:
-        return any(key in ((each.get("spec") or {}).get("hard") or ()) for each in self.quotas for key in keys)
+        return any(
+            key in ((each.get("spec") or {}).get("hard") or ()) for each in self.quotas for key in keys
+        )
 
     def demands_request(self, resource: str) -> bool:
         return self.has_quota(resource, f"requests.{resource}") or self._bounds(

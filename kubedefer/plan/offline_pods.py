@@ -8,27 +8,16 @@ import msgspec
 
 from kubedefer.api import names
 from kubedefer.api.policy import POLICIES, DeclaredPolicy
-from kubedefer.plan import after, jobs, schema, shapes
+from kubedefer.plan import after, jobs, schema, shapes, work_queue
 from kubedefer.plan.findings import Entry, Finding, Path, Severity, at, dig, path_in
 from kubedefer.plan.inject import Cluster, inject
 from kubedefer.plan.objects import labels_of
 from kubedefer.plan.policy import POLICY_NAME, check_policy
 from kubedefer.plan.refusal import Refusal, quoted
 from kubedefer.plan.suggest import did_you_mean
+from kubedefer.plan.templates import LABEL, TEMPLATES, as_pod, claims_of, misplaced_label
 from kubedefer.runtime import Json
 
-_TEMPLATE: Path = ("spec", "template")
-TEMPLATES: dict[tuple[str, str], Path] = {
-    ("", "Pod"): (),
-    ("", "PodTemplate"): ("template",),
-    ("", "ReplicationController"): _TEMPLATE,
-    **{("apps", kind): _TEMPLATE for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")},
-    ("batch", "Job"): _TEMPLATE,
-    ("batch", "CronJob"): ("spec", "jobTemplate", *_TEMPLATE),
-}
-"""For each kind that makes pods, where the pod stands in it."""
-
-_LABEL: Path = ("metadata", "labels", names.POLICY_LABEL)
 _AFTER: Path = ("metadata", "annotations", names.AFTER_ANNOTATION)
 _OF_THE_POLICY = ("spec.deferContainers", "spec.stopOrder", "spec.job")
 _OF_A_CONTAINER = re.compile(r', container "([^"]*)", (\S+): ')
@@ -66,7 +55,7 @@ class Workloads:
             return
         entry.add(_misplaced(entry, path))
         job = path[:-2] if entry.group == "batch" else None
-        has_policy = dig(entry.obj, (*path, *_LABEL)) is not None
+        has_policy = dig(entry.obj, (*path, *LABEL)) is not None
         waits = job is not None and dig(entry.obj, (*job, *_AFTER)) is not None
         if not (has_policy or waits) or not entry.add(_shape_problems(entry, path, job)):
             return
@@ -81,7 +70,7 @@ class Workloads:
                 entry.refuse(refusal.problems, (*job, *_AFTER), job)
 
     def _admit_template(self, entry: Entry, path: Path) -> DeclaredPolicy | None:
-        template, label = dig(entry.obj, path), (*path, *_LABEL)
+        template, label = dig(entry.obj, path), (*path, *LABEL)
         name = labels_of(template)[names.POLICY_LABEL]
         if not (declared := self._declared[entry.namespace].get(name)):
             entry.add(self._absence(entry, name, label))
@@ -91,11 +80,11 @@ class Workloads:
         if not path and declared.position > entry.position:
             problem = "its policy comes later in the input, so a first apply is refused: put the policy first"
             entry.add([at(label, problem, "warning")])
-        pod = _as_pod(entry, template)
+        pod = as_pod(entry.obj, template)
         try:
             warnings = []
             if entry.group == "batch":
-                warnings = jobs.check_job(dig(entry.obj, path[:-1]), policy, self._cluster, entry.subject)
+                warnings = jobs.check_job(dig(entry.obj, path[:-1]), policy, entry.subject)
             warnings += inject(pod, policy, self._cluster, entry.subject)
         except Refusal as refusal:
             for problem in refusal.problems:
@@ -128,6 +117,8 @@ class Workloads:
             return
         job.setdefault("metadata", {})
         jobs.stamp(job, record)
+        if policy:
+            work_queue.guard(job["spec"], policy, entry.subject)
         self._waits[entry.namespace][entry.name] = waiting
         self._awaited.update(waiting)
         if entry.name in self._awaited:  # or it can be in no cycle, and a long chain is not walked
@@ -146,8 +137,8 @@ def _misplaced(entry: Entry, path: Path) -> Iterator[Finding]:
             steps,
             f"a pod has no such field: put the steps in a DeferPolicy, and name it in {names.POLICY_LABEL}",
         )
-    if names.POLICY_LABEL in labels_of(obj) and dig(obj, (*path, *_LABEL)) is None:
-        yield at(_LABEL, "it does nothing here: put it on the pod template", "warning")
+    if label := misplaced_label(obj, path):
+        yield at(label, "it does nothing here: put it on the pod template", "warning")
     job = path[:-2] if entry.group == "batch" else None
     if job is None or dig(obj, (*job, *_AFTER)) is None:
         for place in dict.fromkeys([(), path]):
@@ -164,22 +155,8 @@ def _shape_problems(entry: Entry, path: Path, job: Path | None) -> Iterator[Find
     yield from schema.problems(dig(entry.obj, path), shapes.POD, path)
 
 
-def _claims(entry: Entry) -> list[str]:
-    templates = entry.obj["spec"].get("volumeClaimTemplates", ()) if entry.kind == "StatefulSet" else ()
-    return [each["metadata"]["name"] for each in templates]
-
-
-def _as_pod(entry: Entry, template: Json) -> Json:
-    """A StatefulSet's controller gives each pod a volume for each claim, in place of any of that name."""
-    pod: Json = msgspec.to_builtins(template)
-    if claims := _claims(entry):
-        own = [volume for volume in pod["spec"].get("volumes", ()) if volume["name"] not in claims]
-        pod["spec"]["volumes"] = [{"name": name, "persistentVolumeClaim": {}} for name in claims] + own
-    return pod
-
-
 def _put_back(entry: Entry, template: Json, pod: Json) -> None:
-    if claims := _claims(entry):
+    if claims := claims_of(entry.obj):
         replaced = [volume for volume in template["spec"].get("volumes", ()) if volume["name"] in claims]
         pod["spec"]["volumes"] = replaced + pod["spec"]["volumes"][len(claims) :]
     template |= pod

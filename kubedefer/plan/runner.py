@@ -152,7 +152,9 @@ def belongs(pod: Json, subject: Subject) -> bool:
     )
 
 
-def runner_pod(subject: Subject, task: Task, attempt: int, seconds_left: float, limits: Limits = NO_LIMITS) -> Json:
+def runner_pod(
+    subject: Subject, task: Task, attempt: int, seconds_left: float, limits: Limits = NO_LIMITS
+) -> Json:
     """The pod for one attempt of a step of a rescue, a Job, a Stack or a Node."""
     container, given = task.container, task.container.get("resources") or {}
     if resources := own_pod_resources(given, task.step, subject.spec, limits, limited=subject.limited):
@@ -163,7 +165,11 @@ def runner_pod(subject: Subject, task: Task, attempt: int, seconds_left: float, 
             "name": pod_name(subject, task.step.name, attempt),
             "namespace": subject.namespace,
             # No owner: a foreground deletion of the subject would take the pod away in the middle of its step.
-            "labels": {names.RUNNER_LABEL: subject.uid, names.STEP_LABEL: task.step.name, NOT_BACKED_UP: "true"},
+            "labels": {
+                names.RUNNER_LABEL: subject.uid,
+                names.STEP_LABEL: task.step.name,
+                NOT_BACKED_UP: "true",
+            },
             "annotations": {
                 names.SUBJECT_ANNOTATION: f"{subject.kind}/{subject.name}",
                 **subject.annotations,
@@ -227,7 +233,9 @@ def running(task: Task, pod: str, left: float) -> Wait:
     return Wait(f"step {task.step.name} is running in pod {pod}", left)
 
 
-def next_attempt(task: Task, failed: StepResult | None, since: float, now: float, spent: int = 0) -> Start | Wait | StepResult:
+def next_attempt(
+    task: Task, failed: StepResult | None, since: float, now: float, spent: int = 0
+) -> Start | Wait | StepResult:
     """For a step with no attempt under way. `since` is when it began, and `failed` how its attempts have gone.
 
     `spent` attempts belong to earlier runs of the step. Pods are numbered on from them.
@@ -240,7 +248,9 @@ def next_attempt(task: Task, failed: StepResult | None, since: float, now: float
     return Start(spent + (failed.attempts if failed else 0) + 1)
 
 
-def judge_attempt(task: Task, pod: Json, since: float, now: float, spent: int = 0) -> Retry | Wait | StepResult:
+def judge_attempt(
+    task: Task, pod: Json, since: float, now: float, spent: int = 0
+) -> Retry | Wait | StepResult:
     """For a step whose latest attempt is this pod."""
     left, ended = since + task.timeout - now, step_end(pod)
     if ended is None:

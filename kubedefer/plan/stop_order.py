@@ -49,7 +49,9 @@ def move_back(spec: Json, moved: dict[str, int]) -> None:
 def order_warnings(spec: Json, order: Sequence[str]) -> list[str]:
     """Where the pod's own native sidecars keep the order from holding."""
     actual = broken(spec, (), order)
-    return [f"stopOrder: these native sidecars will stop as {actual}; reorder initContainers"] if actual else []
+    return (
+        [f"stopOrder: these native sidecars will stop as {actual}; reorder initContainers"] if actual else []
+    )
 
 
 def probe_warnings(spec: Json, moved: Collection[str]) -> list[str]:

@@ -18,8 +18,13 @@ rules:
   verbs: [get, list, watch]
 # To give steps default resources that the namespace allows.
 - apiGroups: [""]
-  resources: [limitranges]
+  resources: [limitranges, resourcequotas]
   verbs: [get, list, watch]
+# To name the running pods that a policy would not fit, and to try a step's own pod. The admission policy
+# kubedefer-dry-runs lets it create none but as a dry run.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, create]
 # To see whether a Job's predecessors are complete, or wait for it in turn.
 - apiGroups: [batch]
   resources: [jobs]
@@ -94,6 +99,10 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, patch, create, delete]
+# To size such a pod, and to remove it at once where a quota counts it.
+- apiGroups: [""]
+  resources: [limitranges, resourcequotas]
+  verbs: [get, list, watch]
 # For the output of a step in a fresh pod.
 - apiGroups: [""]
   resources: [pods/log]
@@ -113,7 +122,7 @@ rules:
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get, list, watch]
-# To report, and to learn why a Job's pods could not be created.
+# To report, and to learn why a pod could not be created or started.
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch, list]

@@ -46,7 +46,7 @@ webhooks:
   sideEffects: None
   admissionReviewVersions: [v1]
   timeoutSeconds: 10
-# A new Job that opts in, or a change to what a Job waits for.
+# A new Job that opts in, a change to what a Job waits for, or an apply that would undo our failure rule.
 - name: mutate-job.kubedefer.dev
   clientConfig:
     service: {name: kubedefer, namespace: kubedefer-system, path: /mutate-job}
@@ -65,7 +65,10 @@ webhooks:
       : ['kubedefer.dev/after', 'kubedefer.dev/waiting-for'].exists(name,
         object.metadata.?annotations[name] != oldObject.metadata.?annotations[name]) ||
         oldObject.metadata.?annotations['kubedefer.dev/waiting-for'].orValue('') != '' &&
-        object.spec.?suspend != oldObject.spec.?suspend
+        object.spec.?suspend != oldObject.spec.?suspend ||
+        object.spec.template.?metadata.?labels['kubedefer.dev/policy'].hasValue() &&
+        (object.spec.?podFailurePolicy != oldObject.spec.?podFailurePolicy ||
+        object.spec.?podReplacementPolicy != oldObject.spec.?podReplacementPolicy)
   reinvocationPolicy: IfNeeded
   failurePolicy: Fail
   sideEffects: None
@@ -109,8 +112,38 @@ webhooks:
     expression: >-
       (object.spec.jobTemplate.spec.template.?metadata.?labels['kubedefer.dev/policy'].hasValue() ||
       object.spec.jobTemplate.?metadata.?annotations['kubedefer.dev/after'].hasValue()) &&
-      (request.operation == 'CREATE' || object.spec.jobTemplate != oldObject.spec.jobTemplate)
+      (request.operation == 'CREATE' || object.spec.jobTemplate != oldObject.spec.jobTemplate ||
+      object.spec.?concurrencyPolicy != oldObject.spec.?concurrencyPolicy)
   failurePolicy: Ignore
   sideEffects: None
   admissionReviewVersions: [v1]
   timeoutSeconds: 10
+# Only warnings, for whoever applies a workload. A controller reads none, so what it creates is left out.
+- name: warn-workload.kubedefer.dev
+  clientConfig:
+    service: {name: kubedefer, namespace: kubedefer-system, path: /warn-workload}
+  rules:
+  - {apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets, replicasets], operations: [CREATE, UPDATE], scope: Namespaced}
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE], scope: Namespaced}
+  - {apiGroups: [""], apiVersions: [v1], resources: [replicationcontrollers], operations: [CREATE, UPDATE], scope: Namespaced}
+  namespaceSelector:
+    matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, kubedefer-system]}
+  matchConditions:
+  - name: opts-in
+    expression: >-
+      [object, object.spec.?template.orValue(object), object.spec.?jobTemplate.orValue(object),
+      object.spec.?jobTemplate.?spec.?template.orValue(object)].exists(each,
+      each.?metadata.?labels['kubedefer.dev/policy'].hasValue())
+  - name: not-by-a-controller
+    expression: >-
+      !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+  - name: pods-change
+    expression: >-
+      request.operation == 'CREATE' || object.spec.?template != oldObject.spec.?template ||
+      object.spec.?jobTemplate != oldObject.spec.?jobTemplate ||
+      object.metadata.?labels['kubedefer.dev/policy'] != oldObject.metadata.?labels['kubedefer.dev/policy']
+  failurePolicy: Ignore
+  sideEffects: None
+  admissionReviewVersions: [v1]
+  timeoutSeconds: 5

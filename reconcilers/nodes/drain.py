@@ -106,7 +106,7 @@ class NodeDrain:
         ]
         if progress.current and all(task.step.name != progress.current for task in tasks):
             await self._world.stop_steps(subject.uid)  # it was edited out of the spec while it ran
-            progress.current = progress.since = None
+            progress.current = progress.since = progress.failed = None
         work = Work(
             node, "node", subject, progress, lambda _: ledger.save(), required.Orders.of(ledger.owner)
         )

@@ -8,11 +8,11 @@ from kubedefer.api.kinds import JOBS, PODS
 from kubedefer.api.members import NAMESPACES, SERVICE_ACCOUNTS
 from kubedefer.api.stack import StackPhase, StackStatus, spec_of, status_of
 from kubedefer.api.steps import Progress
-from kubedefer.plan.objects import is_deleted, key_of, labels_of
+from kubedefer.plan.objects import is_deleted, key_of
 from kubedefer.plan.ownership import carries, references_of
 from kubedefer.plan.required import Orders
 from kubedefer.plan.results import make_run, with_run
-from kubedefer.plan.runner import Task, Wait, belongs, not_run
+from kubedefer.plan.runner import Task, Wait, not_run
 from kubedefer.plan.stacks import orders, teardown
 from kubedefer.plan.stacks.members import STACK_NAME, Member, listed, versions
 from kubedefer.plan.stacks.needs import account_of

@@ -3,6 +3,7 @@
 from kubedefer.api.members import NAMESPACES
 from kubedefer.api.stack import STACKS
 from kubedefer.runtime import Json, Manager, Review, WebhookServer
+from kubedefer.webhook.dry_run import DryRun
 from kubedefer.webhook.refusing import refusing
 from kubedefer.webhook.stacks.guard import Guard
 from kubedefer.webhook.stacks.lookup import Lookup
@@ -11,9 +12,9 @@ from kubedefer.webhook.stacks.stacks import StackAdmission, add_finalizer
 from kubedefer.webhook.stacks.suspension import SuspensionAdmission
 
 
-def register(manager: Manager, server: WebhookServer, namespace: str) -> None:
+def register(manager: Manager, server: WebhookServer, namespace: str, dry_run: DryRun) -> None:
     lookup = Lookup(manager, namespace)
-    stacks = StackAdmission(manager.client, lookup)
+    stacks = StackAdmission(manager.client, lookup, dry_run)
     membership = MemberAdmission(manager.client, lookup)
     suspension = SuspensionAdmission(manager.client, lookup)
 

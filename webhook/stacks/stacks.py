@@ -8,8 +8,9 @@ from kubedefer.api.stack import FINALIZER, STACKS, spec_of, status_of
 from kubedefer.plan import ownership
 from kubedefer.plan.objects import describe, finalizers_of, is_deleted, key_of
 from kubedefer.plan.refusal import Refusal, quoted, refuse_any
-from kubedefer.plan.stacks import orders, spec
+from kubedefer.plan.stacks import orders, spec, teardown
 from kubedefer.runtime import Client, Json, Review
+from kubedefer.webhook.dry_run import DryRun
 from kubedefer.webhook.stacks.lookup import Lookup
 from kubedefer.webhook.stacks.rights import Rights
 
@@ -25,8 +26,8 @@ async def add_finalizer(review: Review[Json]) -> None:
 
 
 class StackAdmission:
-    def __init__(self, client: Client, lookup: Lookup) -> None:
-        self._client, self._lookup = client, lookup
+    def __init__(self, client: Client, lookup: Lookup, dry_run: DryRun) -> None:
+        self._client, self._lookup, self._dry_run = client, lookup, dry_run
 
     async def check(self, review: Review[Json]) -> None:
         stack, old = review.object, review.old_object
@@ -38,6 +39,10 @@ class StackAdmission:
                     orders.warnings(stack, time.time()) if orders.changes_suspension(stack, old) else ()
                 ):
                     review.warn(warning)
+                if spec.changes_steps(stack, old):
+                    subject = teardown.subject_of(stack)
+                    tasks = [teardown.task_for(step, subject) for step in spec_of(stack).defer_containers]
+                    await self._dry_run.warn(review, [(subject, task) for task in tasks])
             elif old:
                 await self._check_deletion(old, review.options, rights)
         except Refusal as refusal:

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Sequence
 from kubedefer.api import names
 from kubedefer.api.node_group import NodeGroupSpec
 from kubedefer.api.steps import Progress
-from kubedefer.plan.containers import build_container
 from kubedefer.plan.nodes.node import name_of
 from kubedefer.plan.objects import labels_of
-from kubedefer.plan.resources import default_resources
 from kubedefer.plan.runner import Subject, Task, attempt_of, task_for
 from kubedefer.plan.steps import NODE, in_order
 from kubedefer.runtime import Json

@@ -10,11 +10,8 @@ from kubedefer.api.kinds import JOBS, PODS
 from kubedefer.api.stack import STACKS, StackStatus, spec_of
 from kubedefer.api.steps import Phase, Progress, Step
 from kubedefer.api.suspension import CONDITION
-from kubedefer.plan import ownership
-from kubedefer.plan import runner
-from kubedefer.plan.containers import build_container, fit_problems
+from kubedefer.plan import ownership, runner
 from kubedefer.plan.objects import finalizers_of, is_deleted
-from kubedefer.plan.resources import default_resources
 from kubedefer.plan.runner import Subject, Task, Wait
 from kubedefer.plan.stacks.members import Member, listed
 from kubedefer.plan.stacks.needs import Needs, account_of, is_needed, needs_of

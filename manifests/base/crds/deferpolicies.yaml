@@ -429,8 +429,9 @@ spec:
                       description: 'Run only if the pod or Job ended in one of these ways. Default: always.'
                     inheritFrom:
                       type: string
-                      description: A container of the pod. Its image, env, envFrom, volumeMounts and securityContext
-                        are this step's defaults; env merges by name, and mounts by path.
+                      description: A container of the pod. Its image, workingDir, env, envFrom, volumeMounts and
+                        securityContext are this step's defaults; env merges by name, and mounts by path. So are
+                        its limits, in a Burstable pod whose limits no quota counts.
                     rescue:
                       type: boolean
                       description: If the step never succeeded in its pod, run it again in a fresh one.
@@ -850,8 +851,9 @@ spec:
                           description: 'Run only if the pod or Job ended in one of these ways. Default: always.'
                         inheritFrom:
                           type: string
-                          description: A container of the pod. Its image, env, envFrom, volumeMounts and securityContext
-                            are this step's defaults; env merges by name, and mounts by path.
+                          description: A container of the pod. Its image, workingDir, env, envFrom, volumeMounts
+                            and securityContext are this step's defaults; env merges by name, and mounts by path.
+                            So are its limits, in a Burstable pod whose limits no quota counts.
                         rescue:
                           type: boolean
                           description: If the step never succeeded in its pod, run it again in a fresh one.
@@ -926,10 +928,11 @@ spec:
                       enum:
                       - Failed
                       - Lost
+                      - OutOfOrder
                       - Skipped
                       - Succeeded
                       - TimedOut
-                      description: The worst of the steps' results. Skipped only if every step was.
+                      description: The worst of the steps' results. A step that `when` ruled out counts as a success.
                     steps:
                       type: array
                       items:
@@ -953,11 +956,13 @@ spec:
                             enum:
                             - Failed
                             - Lost
+                            - OutOfOrder
                             - Skipped
                             - Succeeded
                             - TimedOut
-                            description: Succeeded, Failed, TimedOut, Skipped (also if it never started), or Lost
-                              if no result could be read.
+                            description: Succeeded, Failed, TimedOut, OutOfOrder (it exited with 0, but ran on the
+                              wrong side of the app's stop), Skipped (also if it never started), or Lost if no result
+                              could be read.
                           exitCode:
                             type: integer
                             description: The last attempt's exit code.

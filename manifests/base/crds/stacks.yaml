@@ -434,8 +434,9 @@ spec:
                       description: 'Run only if the pod or Job ended in one of these ways. Default: always.'
                     inheritFrom:
                       type: string
-                      description: A container of the pod. Its image, env, envFrom, volumeMounts and securityContext
-                        are this step's defaults; env merges by name, and mounts by path.
+                      description: A container of the pod. Its image, workingDir, env, envFrom, volumeMounts and
+                        securityContext are this step's defaults; env merges by name, and mounts by path. So are
+                        its limits, in a Burstable pod whose limits no quota counts.
                     rescue:
                       type: boolean
                       description: If the step never succeeded in its pod, run it again in a fresh one.
@@ -570,11 +571,13 @@ spec:
                           enum:
                           - Failed
                           - Lost
+                          - OutOfOrder
                           - Skipped
                           - Succeeded
                           - TimedOut
-                          description: Succeeded, Failed, TimedOut, Skipped (also if it never started), or Lost
-                            if no result could be read.
+                          description: Succeeded, Failed, TimedOut, OutOfOrder (it exited with 0, but ran on the
+                            wrong side of the app's stop), Skipped (also if it never started), or Lost if no result
+                            could be read.
                         exitCode:
                           type: integer
                           description: The last attempt's exit code.
@@ -599,7 +602,56 @@ spec:
                     description: The step that is under way.
                   since:
                     type: string
-                    description: When that step began. Its timeout counts from here.
+                    description: When that step began, moved on by any time in which it waited for the controller.
+                      Its timeout counts from here.
+                  failed:
+                    type: object
+                    required:
+                    - name
+                    - phase
+                    - result
+                    properties:
+                      name:
+                        type: string
+                        description: The step.
+                      phase:
+                        type: string
+                        enum:
+                        - AfterStop
+                        - BeforeStop
+                        description: Its phase.
+                      result:
+                        type: string
+                        enum:
+                        - Failed
+                        - Lost
+                        - OutOfOrder
+                        - Skipped
+                        - Succeeded
+                        - TimedOut
+                        description: Succeeded, Failed, TimedOut, OutOfOrder (it exited with 0, but ran on the wrong
+                          side of the app's stop), Skipped (also if it never started), or Lost if no result could
+                          be read.
+                      exitCode:
+                        type: integer
+                        description: The last attempt's exit code.
+                      attempts:
+                        type: integer
+                        description: How many times it was started.
+                      startedAt:
+                        type: string
+                        description: When the first attempt started.
+                      durationSeconds:
+                        type: number
+                        description: The time for all attempts together.
+                      message:
+                        type: string
+                        description: Why, where the result alone does not say.
+                      output:
+                        type: string
+                        description: The tail of its output.
+                    description: That step's result if no further attempt can be made. Its attempts are over, and
+                      their pods may be gone.
                   spent:
                     type: object
                     additionalProperties:
@@ -646,10 +698,11 @@ spec:
                       enum:
                       - Failed
                       - Lost
+                      - OutOfOrder
                       - Skipped
                       - Succeeded
                       - TimedOut
-                      description: The worst of the steps' results. Skipped only if every step was.
+                      description: The worst of the steps' results. A step that `when` ruled out counts as a success.
                     steps:
                       type: array
                       items:
@@ -673,11 +726,13 @@ spec:
                             enum:
                             - Failed
                             - Lost
+                            - OutOfOrder
                             - Skipped
                             - Succeeded
                             - TimedOut
-                            description: Succeeded, Failed, TimedOut, Skipped (also if it never started), or Lost
-                              if no result could be read.
+                            description: Succeeded, Failed, TimedOut, OutOfOrder (it exited with 0, but ran on the
+                              wrong side of the app's stop), Skipped (also if it never started), or Lost if no result
+                              could be read.
                           exitCode:
                             type: integer
                             description: The last attempt's exit code.

@@ -26,10 +26,19 @@ rules:
   - ''
   resources:
   - limitranges
+  - resourcequotas
   verbs:
   - get
   - list
   - watch
+- apiGroups:
+  - ''
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - create
 - apiGroups:
   - batch
   resources:
@@ -154,6 +163,15 @@ rules:
   - patch
   - create
   - delete
+- apiGroups:
+  - ''
+  resources:
+  - limitranges
+  - resourcequotas
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - ''
   resources:
@@ -539,6 +557,41 @@ spec:
   - Deny
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: kubedefer-dry-runs
+  labels:
+    app.kubernetes.io/name: kubedefer
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      resources:
+      - pods
+      operations:
+      - CREATE
+  validations:
+  - expression: request.?userInfo.?username.orValue('') != 'system:serviceaccount:kubedefer-system:kubedefer' ||
+      request.?dryRun.orValue(false)
+    reason: Forbidden
+    message: kubedefer's webhook may create pods only as a dry run
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: kubedefer-dry-runs
+  labels:
+    app.kubernetes.io/name: kubedefer
+spec:
+  policyName: kubedefer-dry-runs
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: kubedefer
@@ -653,7 +706,10 @@ webhooks:
       : ['kubedefer.dev/after', 'kubedefer.dev/waiting-for'].exists(name,
         object.metadata.?annotations[name] != oldObject.metadata.?annotations[name]) ||
         oldObject.metadata.?annotations['kubedefer.dev/waiting-for'].orValue('') != '' &&
-        object.spec.?suspend != oldObject.spec.?suspend
+        object.spec.?suspend != oldObject.spec.?suspend ||
+        object.spec.template.?metadata.?labels['kubedefer.dev/policy'].hasValue() &&
+        (object.spec.?podFailurePolicy != oldObject.spec.?podFailurePolicy ||
+        object.spec.?podReplacementPolicy != oldObject.spec.?podReplacementPolicy)
   reinvocationPolicy: IfNeeded
   failurePolicy: Fail
   sideEffects: None
@@ -731,12 +787,75 @@ webhooks:
   matchConditions:
   - name: template-opts-in
     expression: (object.spec.jobTemplate.spec.template.?metadata.?labels['kubedefer.dev/policy'].hasValue() || object.spec.jobTemplate.?metadata.?annotations['kubedefer.dev/after'].hasValue())
-      && (request.operation == 'CREATE' || object.spec.jobTemplate != oldObject.spec.jobTemplate)
+      && (request.operation == 'CREATE' || object.spec.jobTemplate != oldObject.spec.jobTemplate || object.spec.?concurrencyPolicy
+      != oldObject.spec.?concurrencyPolicy)
   failurePolicy: Ignore
   sideEffects: None
   admissionReviewVersions:
   - v1
   timeoutSeconds: 10
+- name: warn-workload.kubedefer.dev
+  clientConfig:
+    service:
+      name: kubedefer
+      namespace: kubedefer-system
+      path: /warn-workload
+  rules:
+  - apiGroups:
+    - apps
+    apiVersions:
+    - v1
+    resources:
+    - deployments
+    - statefulsets
+    - daemonsets
+    - replicasets
+    operations:
+    - CREATE
+    - UPDATE
+    scope: Namespaced
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    resources:
+    - jobs
+    - cronjobs
+    operations:
+    - CREATE
+    - UPDATE
+    scope: Namespaced
+  - apiGroups:
+    - ''
+    apiVersions:
+    - v1
+    resources:
+    - replicationcontrollers
+    operations:
+    - CREATE
+    - UPDATE
+    scope: Namespaced
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - kubedefer-system
+  matchConditions:
+  - name: opts-in
+    expression: '[object, object.spec.?template.orValue(object), object.spec.?jobTemplate.orValue(object), object.spec.?jobTemplate.?spec.?template.orValue(object)].exists(each,
+      each.?metadata.?labels[''kubedefer.dev/policy''].hasValue())'
+  - name: not-by-a-controller
+    expression: '!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))'
+  - name: pods-change
+    expression: request.operation == 'CREATE' || object.spec.?template != oldObject.spec.?template || object.spec.?jobTemplate
+      != oldObject.spec.?jobTemplate || object.metadata.?labels['kubedefer.dev/policy'] != oldObject.metadata.?labels['kubedefer.dev/policy']
+  failurePolicy: Ignore
+  sideEffects: None
+  admissionReviewVersions:
+  - v1
+  timeoutSeconds: 5
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -103,7 +103,7 @@ spec:
         summary: The reconciler {{`{{`}} $labels.controller }} keeps failing.
         description: See `kubectl -n kubedefer-system logs -l app.kubernetes.io/component=controller`.
     - alert: KubedeferStepsFailing
-      expr: sum by (scope, result) (increase(kubedefer_steps_total{job="kubedefer", result=~"Failed|TimedOut|Lost"}[15m]))
+      expr: sum by (scope, result) (increase(kubedefer_steps_total{job="kubedefer", result=~"Failed|TimedOut|OutOfOrder|Lost"}[15m]))
         > 0
       labels:
         severity: warning
@@ -180,7 +180,7 @@ data:
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "gridPos": {"x": 8, "y": 4, "w": 8, "h": 8},
           "fieldConfig": {"defaults": {"unit": "ops"}, "overrides": []},
-          "targets": [{"refId": "A", "expr": "sum by (scope) (rate(kubedefer_steps_total{job=\"kubedefer\", result=~\"Failed|TimedOut|Lost\"}[$__rate_interval]))", "legendFormat": "{{`{{`}}scope}}"}]
+          "targets": [{"refId": "A", "expr": "sum by (scope) (rate(kubedefer_steps_total{job=\"kubedefer\", result=~\"Failed|TimedOut|OutOfOrder|Lost\"}[$__rate_interval]))", "legendFormat": "{{`{{`}}scope}}"}]
         },
         {
           "id": 6,
