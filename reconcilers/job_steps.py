@@ -9,6 +9,7 @@ from kubedefer.api.kinds import JOBS, PODS
 from kubedefer.api.policy import DeferPolicy, JobPolicy
 from kubedefer.api.steps import Outcome
 from kubedefer.plan import jobs
+from kubedefer.plan.job_failure import failure
 from kubedefer.plan.objects import controller_uid, finalizers_of, is_deleted, job_record_of
 from kubedefer.plan.results import is_terminal, make_run
 from kubedefer.plan.runner import Task, Wait, not_run
@@ -88,7 +89,9 @@ class JobSteps:
             return wait
         if wait := await self._runner.advance(work, tasks):
             return wait
-        await self._reporter.run(policy_key, make_run(job, progress.results, time.time()))
+        run, policy = make_run(job, progress.results, time.time()), self._policies.get(policy_key)
+        run.failure = failure(job, self._pods.of(job), policy.status.recent_runs if policy else ()) or ""
+        await self._reporter.run(policy_key, run)
         return None
 
     async def _stop_pods(self, work: Work, tasks: Sequence[Task]) -> Wait | None:

@@ -1,4 +1,4 @@
-"""Removes a step's own pod after the step is over: at once if it holds anything, or else after time to read its logs."""
+"""Removes a step's finished pod: at once if it holds anything, or else after time to read its logs."""
 
 import time
 

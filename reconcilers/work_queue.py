@@ -1,11 +1,15 @@
-"""Fails a work-queue Job one of whose pods has ended without a required step."""
+"""Fails a work-queue Job one of whose pods has ended without a required step.
 
-from kubedefer.api.records import UnreadableRecord
+Its failure rule does that sooner, but needs an exit code: a lost node leaves none. A Job may also be older than
+its policy's `required`, or have been given a higher parallelism since.
+"""
+
+from kubedefer.plan.job_failure import unmet_requirement
 from kubedefer.plan.jobs import is_ending
-from kubedefer.plan.work_queue import is_work_queue, unmet_requirement
+from kubedefer.plan.work_queue import is_work_queue
 from kubedefer.reconcilers import writes
 from kubedefer.reconcilers.job_pods import JobPods
-from kubedefer.runtime import Json, Manager, Request, TerminalError, View
+from kubedefer.runtime import Json, Manager, Request, View
 
 
 class WorkQueues:
@@ -17,9 +21,5 @@ class WorkQueues:
         job = self._jobs.get(request.key)
         if not job or not is_work_queue(job["spec"]) or is_ending(job):
             return
-        try:
-            why = unmet_requirement(self._pods.of(job))
-        except UnreadableRecord as error:
-            raise TerminalError(str(error)) from None
-        if why:
+        if why := unmet_requirement(self._pods.of(job)):
             await writes.fail_job(self._client, job, "RequiredStepFailed", why)

@@ -58,6 +58,7 @@ def definitions() -> list[Json]:
         Column("Stop order", "string", ".spec.stopOrder", priority=1),
         Column("Last run", "string", ".status.recentRuns[0].name"),
         Column("Result", "string", ".status.recentRuns[0].result"),
+        Column("Job failure", "string", ".status.recentRuns[0].failure", priority=1),
         Column("Ended", "date", ".status.recentRuns[0].endedAt"),
         Column("Age", "date", ".metadata.creationTimestamp"),
     ]

@@ -70,6 +70,15 @@ class StepResult(Model, kw_only=True):
     """The tail of its output."""
 
 
+class JobReference(Model, kw_only=True):
+    """A Job in the same namespace."""
+
+    name: str
+    """Its name."""
+    uid: str
+    """Its UID."""
+
+
 class Run(Model, kw_only=True):
     """The steps of one thing that ended."""
 
@@ -87,6 +96,10 @@ class Run(Model, kw_only=True):
     """The worst of the steps' results. A step that `when` ruled out counts as a success."""
     steps: list[StepResult]
     """Each step's result, in the order of running."""
+    job: JobReference | None = None
+    """For a pod, the Job that it belongs to."""
+    failure: str = ""
+    """For a Job that has failed, the step of its pods that did not succeed."""
 
 
 class Progress(Model, kw_only=True):
@@ -101,7 +114,7 @@ class Progress(Model, kw_only=True):
     current: str | None = None
     """The step that is under way."""
     since: str | None = None
-    """When that step began, moved on by any time in which it waited for the controller. Its timeout counts from here."""
+    """When that step began, plus any time that it waited for the controller. Its timeout counts from here."""
     failed: StepResult | None = None
     """That step's result if no further attempt can be made. Its attempts are over, and their pods may be gone."""
     spent: dict[str, int] = {}

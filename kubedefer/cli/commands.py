@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from kubedefer.runtime import Client, Json
 
 
-def _surveyed(cluster: Connection, target: Target, namespace: str | None) -> tuple[Json, Survey]:
+def _surveyed(
+    cluster: Connection, target: Target, namespace: str | None, *, warnings: bool = False
+) -> tuple[Json, Survey]:
     from kubedefer.cli.lookup import fetch, surroundings
 
     async def work(client: Client) -> tuple[Json, Survey]:
         obj = await fetch(client, target, namespace)
-        return obj, await surroundings(client, obj)
+        return obj, await surroundings(client, obj, warnings=warnings)
 
     return cluster.run(work)
 
@@ -69,7 +71,7 @@ def why(cluster: Connection, target: Target, namespace: str | None, output: str 
 
     given = {"kubeconfig": cluster.kubeconfig, "context": cluster.context}
     repeated = [f"--{name}={value}" for name, value in given.items() if value]
-    found = explain(*_surveyed(cluster, target, namespace), repeated)
+    found = explain(*_surveyed(cluster, target, namespace, warnings=True), repeated)
     answer(found, output, views.why(found))
 
 

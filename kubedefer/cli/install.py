@@ -54,11 +54,12 @@ def install(cluster: Connection, image: str, gate_image: str | None, dry_run: bo
 @click.command()
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be done.")
+@click.option("--force", is_flag=True, help="Go on even if Jobs would complete without their required steps.")
 @_timeout
 @connected
-def uninstall(cluster: Connection, yes: bool, dry_run: bool, timeout: int) -> None:
+def uninstall(cluster: Connection, yes: bool, dry_run: bool, force: bool, timeout: int) -> None:
     """Remove kubedefer, and leave workloads and Nodes running. Safe to repeat."""
-    from kubedefer.install import remove
+    from kubedefer.install import remove, required
     from kubedefer.install.objects import Waiter
 
     async def look(client: Client) -> tuple[str, Plan]:
@@ -71,10 +72,22 @@ def uninstall(cluster: Connection, yes: bool, dry_run: bool, timeout: int) -> No
     click.echo(f"In {url}, this will:")
     for line in _describe(plan):
         click.echo(line)
+
+    def spare_required_steps() -> None:
+        if force or not (found := cluster.run(required.at_risk)):
+            return
+        click.echo("These would complete without their required steps:")
+        for each in found:
+            click.echo(f"  {one_line(each)}")
+        if not dry_run:
+            raise click.ClickException("nothing was changed: wait for them, delete them, or add --force")
+
+    spare_required_steps()
     if dry_run:
         return
     if not yes:
         click.confirm("Go on?", abort=True)
+        spare_required_steps()  # the answer may have taken a while
     cluster.run(lambda client: remove.uninstall(client, Waiter(timeout, progress)))
     click.echo("kubedefer is uninstalled.")
 

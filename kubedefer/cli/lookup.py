@@ -12,6 +12,7 @@ from kubedefer.api.members import CONFIG_MAPS, KINDS_CONFIG_MAP, NAMESPACES, SER
 from kubedefer.api.node_group import PLAIN_NODE_GROUPS
 from kubedefer.api.node_names import NODES
 from kubedefer.api.ownership import MARKER_LABEL, MARKERS
+from kubedefer.api.policy import POLICIES
 from kubedefer.api.stack import STACKS
 from kubedefer.cli.flags import Target
 from kubedefer.install.objects import SECRETS, typed
@@ -43,7 +44,16 @@ AT_ONCE = 16
 PASSING = (TransportError, ServerError, TooManyRequests)
 """What an API server that is restarting, or busy, causes. A command that waits outlasts these."""
 NOT_INSTALLED = "kubedefer is not installed in this cluster: run `kubedefer install`"
-_WHOLE = (PODS, JOBS, STACKS, SERVICE_ACCOUNTS, NODES, PLAIN_NODE_GROUPS, BUDGETS)
+_WHOLE = (
+    PODS,
+    JOBS,
+    Kind(POLICIES.api_version, POLICIES.name),
+    STACKS,
+    SERVICE_ACCOUNTS,
+    NODES,
+    PLAIN_NODE_GROUPS,
+    BUDGETS,
+)
 
 
 def namespace_for(client: Client, given: str | None) -> str:
@@ -136,13 +146,15 @@ class Reader:
         return Survey(self.objects, time.time(), unseen, table)
 
 
-async def surroundings(client: Client, obj: Json) -> Survey:
-    """All that deleting the object could touch, and all that could hold it."""
+async def surroundings(client: Client, obj: Json, *, warnings: bool = False) -> Survey:
+    """All that deleting the object could touch, and all that could hold it. With `warnings`, such Events too."""
     reader, key = Reader(client), key_of(obj)
     if is_a(obj, NODES) or is_a(obj, PLAIN_NODE_GROUPS):
         await _around_nodes(reader, obj)
     else:
         await reader.read_all(key.name if is_a(obj, NAMESPACES) else key.namespace or None)
+    if warnings and key.namespace:
+        await reader.read(EVENTS, key.namespace, fields={"type": "Warning"})
     reader.objects.append(obj)
     stopping = (each for each in reader.objects if is_a(each, PODS) and is_deleted(each))
     nodes = {pod["spec"].get("nodeName") for pod in stopping} - {None}

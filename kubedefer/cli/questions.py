@@ -12,7 +12,9 @@ from kubedefer.api.stack import STACKS
 from kubedefer.cli.flags import Target
 from kubedefer.cli.lookup import Reader, find, locate, missing, namespace_for
 from kubedefer.plan.history import History, past_runs
+from kubedefer.plan.jobs import owning_job
 from kubedefer.plan.overview import Overview, overview
+from kubedefer.plan.survey import uid_of
 from kubedefer.runtime import Client, Kind, KubeError
 
 # For each kind that has a history, the kind whose status keeps it.
@@ -62,7 +64,13 @@ async def history_of(client: Client, target: Target, namespace: str | None) -> H
     )
     reader.insist_on_any(keeper, EVENTS)
     name = f"{kind.name}/{key.name}"
-    runs = [run for run in past_runs(owners, events) if name in (run.name, run.source)]
+    pods = (
+        await reader.read(PODS, key.namespace, whole=False, labels=names.POLICY_LABEL) if kind == JOBS else []
+    )
+    own = {uid_of(pod) for pod in pods if key in owning_job(pod)}  # an Event does not name a pod's Job
+    runs = [
+        run for run in past_runs(owners, events) if name in (run.name, run.source, run.job) or run.uid in own
+    ]
     if not runs and not await find(client, kind, key):
         raise KubeError(f"{missing(kind, key)}, and no run of it is on record")
     return History(runs=runs, warnings=reader.survey().gaps())

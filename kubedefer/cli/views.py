@@ -77,7 +77,8 @@ def history(found: History, *, namespaces: bool = False) -> Iterator[Text]:
         yield from [] if run is found.runs[0] else [text()]
         name = run.name + (f" in {run.namespace}" if namespaces and run.namespace else "")
         facts = f"  {'rescue, ' * run.rescue}{run.ended_at}, from {run.source}"
-        yield text((name, "bold"), "  ", styled(run.result), (facts, "dim"))
+        failure = [styled("Failed"), f": {run.failure}. Its own steps: "] if run.failure else []
+        yield text((name, "bold"), "  ", *failure, styled(run.result), (facts, "dim"))
         yield from timeline(run)
 
 
@@ -136,7 +137,16 @@ def status(found: Overview, *, namespaces: bool) -> Iterator[Text]:
         yield text()
 
     policies = [
-        (each.namespace, (each.name, each.pods, each.last_result, each.steps)) for each in found.policies
+        (
+            each.namespace,
+            (
+                each.name,
+                each.pods,
+                ": ".join(filter(None, (each.last_result, each.last_failure))),
+                each.steps,
+            ),
+        )
+        for each in found.policies
     ]
     yield from table("POLICY,PODS,LAST RUN,STEPS", policies)
     yield from table(

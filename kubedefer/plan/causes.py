@@ -1,11 +1,12 @@
 """What holds an object, followed down to the cause, with the commands that would release it."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from kubedefer.api import names
-from kubedefer.api.kinds import JOBS, PODS
+from kubedefer.api.kinds import EVENTS, JOBS, PODS
 from kubedefer.api.members import NAMESPACES
 from kubedefer.api.node_group import PLAIN_NODE_GROUPS, Drain
 from kubedefer.api.node_names import CLAIMS, GROUP_FINALIZER, NODE_FINALIZER, NODES
@@ -13,6 +14,7 @@ from kubedefer.api.stack import FINALIZER, STACKS, status_of
 from kubedefer.api.steps import Progress
 from kubedefer.api.suspension import CONDITION
 from kubedefer.plan import after, holds
+from kubedefer.plan.job_failure import surveyed_failure
 from kubedefer.plan.nodes import status as group_status
 from kubedefer.plan.nodes.eviction import claims_of
 from kubedefer.plan.nodes.membership import as_group
@@ -25,11 +27,12 @@ from kubedefer.plan.preview_pods import record_of
 from kubedefer.plan.results import container_statuses, event_for, is_terminal, start_troubles, why_unscheduled
 from kubedefer.plan.runner import is_runner
 from kubedefer.plan.survey import Answer, Survey, group_and_kind, is_a, span, status_field, title, uid_of
-from kubedefer.plan.text import parse_time
+from kubedefer.plan.text import parse_time, tail
 from kubedefer.runtime import Json, Key, find_condition
 
 MAX_DEPTH = 30
 NOT_TAKEN_UP = "the controller has not taken it up yet"
+_OUR_WEBHOOK = re.compile(rf'webhook "[-a-z]+\.{re.escape(names.GROUP)}"')
 
 
 class Cause(Answer, kw_only=True):
@@ -57,6 +60,11 @@ def explain(obj: Json, survey: Survey, flags: Sequence[str] = ()) -> Why:
 class _Walker:
     def __init__(self, survey: Survey, flags: Sequence[str]) -> None:
         self._survey, self._flags, self._seen, self._depth = survey, flags, set[str](), 0
+        self._explained = set[str]()
+        self._refusals: dict[str, list[Json]] = {}
+        for event in survey.all(EVENTS):
+            if _OUR_WEBHOOK.search(event.get("message") or ""):
+                self._refusals.setdefault(event["involvedObject"].get("uid", ""), []).append(event)
 
     def follow(self, objects: Iterable[Json]) -> list[Cause]:
         causes: list[Cause] = []
@@ -83,6 +91,22 @@ class _Walker:
                 yield from explain_it(obj)
         if refused := true_condition(obj, "ReplicaFailure"):
             yield _cause(obj, f"its pods are refused: {refused.get('message', '')}")
+            self._explained.update(map(uid_of, self._survey.dependents(obj)))
+        elif uid_of(obj) not in self._explained and (event := self._last_refusal(obj)):
+            ago = span(self._survey.now - _seen_at(event))
+            yield _cause(obj, f"its pods are refused, last {ago} ago: {event['message']}")
+
+    def _last_refusal(self, obj: Json) -> Json | None:
+        """Most controllers say that only in an Event. It is out of date once they have created something."""
+        made = (
+            [parse_time(each["metadata"]["creationTimestamp"]) for each in self._survey.dependents(obj)]
+            if uid_of(obj) in self._refusals
+            else []
+        )
+        current = (
+            each for each in self._refusals.get(uid_of(obj), ()) if _seen_at(each) >= max(made, default=0)
+        )
+        return max(current, key=_seen_at, default=None)
 
     def _kubectl(self, verb: str, obj: Json, *more: str) -> str:
         (group, kind), key = group_and_kind(obj), key_of(obj)
@@ -158,6 +182,8 @@ class _Walker:
             yield _cause(pod, _why_pending(pod), [self._kubectl("describe", pod)])
 
     def _job(self, job: Json) -> Iterator[Cause]:
+        if why := surveyed_failure(job, self._survey):
+            yield _cause(job, f"it has Failed: {why}", [self._kubectl("defer history", job)])
         if not is_deleted(job) and (held := true_condition(job, names.HELD_CONDITION)):
             yield _cause(job, held.get("message", ""), causes=self._runners(uid_of(job)))
         if is_deleted(job) or true_condition(job, "Failed") or not (waiting := after.waiting_for(job)):
@@ -245,7 +271,10 @@ class _Walker:
             )
 
     def _failure(self, owner: Json, subject: Json, step: str | None, progress: Progress | None) -> Cause:
-        said = [event_for(each)[1] for each in (progress.results if progress else ()) if each.name == step]
+        said = []
+        for result in (each for each in (progress.results if progress else ()) if each.name == step):
+            said.append(event_for(result)[1])
+            said += [f"Last output: {tail(result.output.strip(), 300)}"] if result.output.strip() else []
         commands = [
             self._kubectl("defer history", subject),
             self._kubectl("defer retry", owner),
@@ -265,6 +294,11 @@ class _Walker:
 def _cause(obj: Json, reason: str, commands: Sequence[str] = (), causes: Sequence[Cause] = ()) -> Cause:
     namespace = key_of(obj).namespace
     return Cause(name=title(obj), namespace=namespace, reason=reason, commands=[*commands], causes=[*causes])
+
+
+def _seen_at(event: Json) -> float:
+    last = (event.get("series") or {}).get("lastObservedTime") or event.get("lastTimestamp")
+    return parse_time(last or event["metadata"]["creationTimestamp"])
 
 
 def _blocks(dependent: Json, owner: Json) -> bool:

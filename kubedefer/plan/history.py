@@ -54,6 +54,10 @@ class PastRun(Answer, kw_only=True):
     """When the last step so far was over."""
     result: ResultName
     steps: list[PastStep]
+    job: str = ""
+    """For a pod of a Job, that Job as `Job/name`."""
+    failure: str = ""
+    """For a Job that has failed, the step of its pods that did not succeed. `result` is of its own steps."""
 
 
 class History(Answer, kw_only=True):
@@ -149,4 +153,6 @@ def _past(run: Run, steps: list[PastStep], namespace: str, source: str) -> PastR
         ended_at=run.ended_at,
         result=run.result,
         steps=steps,
+        job=f"Job/{run.job.name}" if run.job else "",
+        failure=run.failure,
     )

@@ -20,13 +20,13 @@ from kubedefer.plan.after import find_cycle
 from kubedefer.plan.findings import Entry, Path, at, dig
 from kubedefer.plan.nodes import validation
 from kubedefer.plan.objects import annotations_of, finalizers_of, labels_of
-from kubedefer.plan.offline_pods import TEMPLATES
 from kubedefer.plan.refusal import Refusal, quoted
 from kubedefer.plan.stacks import members, owner, pausing, spec
 from kubedefer.plan.stacks.kinds import KindTable
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.owner import Target
 from kubedefer.plan.suggest import closest, did_you_mean
+from kubedefer.plan.templates import TEMPLATES
 
 MAX_COMPARED = 100
 """Each NodeGroup is searched for overlaps with this many before it."""

@@ -11,6 +11,7 @@ from kubedefer.api.stack import STACKS, status_of
 from kubedefer.api.suspension import CONDITION
 from kubedefer.plan import after
 from kubedefer.plan.holds import drains_of
+from kubedefer.plan.job_failure import surveyed_failure
 from kubedefer.plan.nodes.status import SUSPENDED, describe
 from kubedefer.plan.objects import is_deleted, key_of, labels_of, true_condition
 from kubedefer.plan.stacks.orders import end_of
@@ -26,6 +27,8 @@ class PolicyRow(Answer, kw_only=True):
     """None if they could not be read."""
     steps: str
     last_result: str
+    last_failure: str
+    """If the last run is of a Job that failed, the step of its pods that did not succeed."""
 
 
 class StackRow(Answer, kw_only=True):
@@ -47,7 +50,7 @@ class Activity(Answer, kw_only=True):
     name: str
     """As `Kind/name`."""
     state: str
-    """Ending, Held, Waiting or Suspended."""
+    """Ending, Held, Waiting, Suspended, or for a Job, Failed."""
     detail: str
 
 
@@ -68,7 +71,8 @@ def overview(survey: Survey) -> Overview:
                 **key_of(each)._asdict(),
                 pods=None if str(PODS) in survey.unseen else pods[key_of(each)],
                 steps=status_field(each, "steps") or "",
-                last_result=(status_field(each, "recentRuns") or [{}])[0].get("result", ""),
+                last_result="Failed" if "failure" in _last_run(each) else _last_run(each).get("result", ""),
+                last_failure=_last_run(each).get("failure", ""),
             )
             for each in survey.all(POLICIES)
         ],
@@ -94,9 +98,18 @@ def overview(survey: Survey) -> Overview:
             for kind in (STACKS, PLAIN_NODE_GROUPS, JOBS, PODS)
             for each in survey.all(kind)
             for activity in activities(each)
+        ]
+        + [
+            Activity(namespace=key_of(job).namespace, name=title(job), state="Failed", detail=why)
+            for job in survey.all(JOBS)
+            if (why := surveyed_failure(job, survey))
         ],
         warnings=survey.gaps(),
     )
+
+
+def _last_run(policy: Json) -> Json:
+    return next(iter(status_field(policy, "recentRuns") or ()), {})
 
 
 def activities(obj: Json) -> Iterator[Activity]:

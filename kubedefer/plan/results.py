@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from kubedefer.api.records import Injection
-from kubedefer.api.steps import ResultName, Run, Step, StepResult
+from kubedefer.api.steps import JobReference, ResultName, Run, Step, StepResult
 from kubedefer.plan import stop_order
 from kubedefer.plan.refusal import quoted
 from kubedefer.plan.text import format_time, tail
@@ -126,7 +126,13 @@ def make_run(subject: Json, results: list[StepResult], now: float, *, rescue: bo
         ended_at=format_time(now, precise=False),
         result=worst(results),
         steps=results,
+        job=job_of(subject),
     )
+
+
+def job_of(pod: Json) -> JobReference | None:
+    owners = (each for each in pod["metadata"].get("ownerReferences") or () if each["kind"] == "Job")
+    return next((JobReference(name=each["name"], uid=each["uid"]) for each in owners), None)
 
 
 def with_run(runs: Sequence[Run], run: Run) -> list[Run] | None:

@@ -3,17 +3,11 @@
 So a failed pod is not enough there: a required step that does not succeed has to fail the Job itself.
 """
 
-from collections.abc import Iterable
-
 import msgspec
 
 from kubedefer.api.policy import DeclaredPolicy
 from kubedefer.plan.gate import REQUIRED_EXIT_CODE
-from kubedefer.plan.objects import injection_of
 from kubedefer.plan.refusal import Refusal
-from kubedefer.plan.rescue import outcome_of
-from kubedefer.plan.results import VERBS, container_statuses, has_started, is_terminal, is_well, pod_results
-from kubedefer.plan.steps import is_wanted
 from kubedefer.runtime import Json
 
 MAX_RULES = 20
@@ -46,19 +40,6 @@ def keep_guard(job_spec: Json, old_spec: Json) -> None:
     """Applying the Job's manifest again would take the rule out, and be refused for that."""
     if _rules(old_spec)[:1] == [RULE]:
         _add_rule(job_spec)
-
-
-def unmet_requirement(pods: Iterable[Json]) -> str | None:
-    """For a step that left no exit code to go by, as on a lost node, and for a Job that has no such rule."""
-    for pod in filter(is_terminal, pods):
-        record, statuses = injection_of(pod), container_statuses(pod)
-        worked = any(has_started(statuses.get(each["name"], {})) for each in pod["spec"]["containers"])
-        if not (record and record.verdict and worked) or pod["status"]["phase"] == "Succeeded":
-            continue
-        for step, result in zip(record.steps, pod_results(pod, record), strict=True):
-            if step.required and is_wanted(step, outcome_of(pod, record)) and not is_well(result):
-                return f"Required step {step.name} of pod {pod['metadata']['name']} {VERBS[result.result]}"
-    return None
 
 
 def _rules(job_spec: Json) -> list[Json]:

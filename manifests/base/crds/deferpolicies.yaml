@@ -35,6 +35,10 @@ spec:
     - name: Result
       type: string
       jsonPath: .status.recentRuns[0].result
+    - name: Job failure
+      type: string
+      jsonPath: .status.recentRuns[0].failure
+      priority: 1
     - name: Ended
       type: date
       jsonPath: .status.recentRuns[0].endedAt
@@ -982,5 +986,21 @@ spec:
                             type: string
                             description: The tail of its output.
                       description: Each step's result, in the order of running.
+                    job:
+                      type: object
+                      description: For a pod, the Job that it belongs to.
+                      required:
+                      - name
+                      - uid
+                      properties:
+                        name:
+                          type: string
+                          description: Its name.
+                        uid:
+                          type: string
+                          description: Its UID.
+                    failure:
+                      type: string
+                      description: For a Job that has failed, the step of its pods that did not succeed.
                 description: The last 20 runs, newest first.
             description: What has run.

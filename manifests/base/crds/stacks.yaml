@@ -602,8 +602,8 @@ spec:
                     description: The step that is under way.
                   since:
                     type: string
-                    description: When that step began, moved on by any time in which it waited for the controller.
-                      Its timeout counts from here.
+                    description: When that step began, plus any time that it waited for the controller. Its timeout
+                      counts from here.
                   failed:
                     type: object
                     required:
@@ -752,6 +752,22 @@ spec:
                             type: string
                             description: The tail of its output.
                       description: Each step's result, in the order of running.
+                    job:
+                      type: object
+                      description: For a pod, the Job that it belongs to.
+                      required:
+                      - name
+                      - uid
+                      properties:
+                        name:
+                          type: string
+                          description: Its name.
+                        uid:
+                          type: string
+                          description: Its UID.
+                    failure:
+                      type: string
+                      description: For a Job that has failed, the step of its pods that did not succeed.
                 description: The run of its steps, once all are over.
               conditions:
                 type: array

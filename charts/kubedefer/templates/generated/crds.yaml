@@ -37,6 +37,10 @@ spec:
     - name: Result
       type: string
       jsonPath: .status.recentRuns[0].result
+    - name: Job failure
+      type: string
+      jsonPath: .status.recentRuns[0].failure
+      priority: 1
     - name: Ended
       type: date
       jsonPath: .status.recentRuns[0].endedAt
@@ -984,6 +988,22 @@ spec:
                             type: string
                             description: The tail of its output.
                       description: Each step's result, in the order of running.
+                    job:
+                      type: object
+                      description: For a pod, the Job that it belongs to.
+                      required:
+                      - name
+                      - uid
+                      properties:
+                        name:
+                          type: string
+                          description: Its name.
+                        uid:
+                          type: string
+                          description: Its UID.
+                    failure:
+                      type: string
+                      description: For a Job that has failed, the step of its pods that did not succeed.
                 description: The last 20 runs, newest first.
             description: What has run.
 ---
@@ -1592,8 +1612,8 @@ spec:
                     description: The step that is under way.
                   since:
                     type: string
-                    description: When that step began, moved on by any time in which it waited for the controller.
-                      Its timeout counts from here.
+                    description: When that step began, plus any time that it waited for the controller. Its timeout
+                      counts from here.
                   failed:
                     type: object
                     required:
@@ -1742,6 +1762,22 @@ spec:
                             type: string
                             description: The tail of its output.
                       description: Each step's result, in the order of running.
+                    job:
+                      type: object
+                      description: For a pod, the Job that it belongs to.
+                      required:
+                      - name
+                      - uid
+                      properties:
+                        name:
+                          type: string
+                          description: Its name.
+                        uid:
+                          type: string
+                          description: Its UID.
+                    failure:
+                      type: string
+                      description: For a Job that has failed, the step of its pods that did not succeed.
                 description: The run of its steps, once all are over.
               conditions:
                 type: array
@@ -2486,8 +2522,8 @@ spec:
                           description: The step that is under way.
                         since:
                           type: string
-                          description: When that step began, moved on by any time in which it waited for the controller.
-                            Its timeout counts from here.
+                          description: When that step began, plus any time that it waited for the controller. Its
+                            timeout counts from here.
                         failed:
                           type: object
                           required:
@@ -2665,5 +2701,21 @@ spec:
                             type: string
                             description: The tail of its output.
                       description: Each step's result, in the order of running.
+                    job:
+                      type: object
+                      description: For a pod, the Job that it belongs to.
+                      required:
+                      - name
+                      - uid
+                      properties:
+                        name:
+                          type: string
+                          description: Its name.
+                        uid:
+                          type: string
+                          description: Its UID.
+                    failure:
+                      type: string
+                      description: For a Job that has failed, the step of its pods that did not succeed.
                 description: The steps of the last 20 nodes, newest first.
             description: What is under way, and what has run.

@@ -1,0 +1,39 @@
+"""What would complete without a required step if kubedefer were removed now."""
+
+from contextlib import suppress
+
+from kubedefer.api import names
+from kubedefer.api.kinds import JOBS, PODS
+from kubedefer.api.policy import DECLARED_POLICIES
+from kubedefer.api.records import UnreadableRecord
+from kubedefer.plan.jobs import is_ending, policy_name
+from kubedefer.plan.objects import injection_of, key_of
+from kubedefer.plan.outcome import awaits_outcome, outcome_to_tell
+from kubedefer.runtime import Client, Key, NotFound, UnknownKind
+
+
+async def at_risk(client: Client) -> list[str]:
+    """A pod whose app still runs would never hear how it ended, and a Job's next pods would get no steps."""
+    found = []
+    for pod in await client.list(PODS, labels=names.POLICY_LABEL):
+        with suppress(UnreadableRecord):
+            record = injection_of(pod)
+            steps = [step.name for step in record.steps if step.required] if record and record.verdict else []
+            if steps and awaits_outcome(pod) and not outcome_to_tell(pod):
+                found.append(f"Pod {key_of(pod)}: {', '.join(steps)}")
+    required = await _required_by_policy(client)
+    for job in await client.list(JOBS):
+        steps = required.get(Key(key_of(job).namespace, policy_name(job["spec"]) or ""), [])
+        if steps and not is_ending(job):
+            found.append(f"Job {key_of(job)}: {', '.join(steps)}")
+    return found
+
+
+async def _required_by_policy(client: Client) -> dict[Key, list[str]]:
+    try:
+        policies = await client.list(DECLARED_POLICIES)
+    except (NotFound, UnknownKind):  # an earlier uninstall got as far as the CRDs
+        return {}
+    return {
+        each.key: [step.name for step in each.spec.defer_containers if step.required] for each in policies
+    }
