@@ -77,7 +77,9 @@ def history(found: History, *, namespaces: bool = False) -> Iterator[Text]:
         yield from [] if run is found.runs[0] else [text()]
         name = run.name + (f" in {run.namespace}" if namespaces and run.namespace else "")
         facts = f"  {'rescue, ' * run.rescue}{run.ended_at}, from {run.source}"
-        failure = [styled("Failed"), f": {run.failure}. Its own steps: "] if run.failure else []
+        failure: list[str | tuple[str, str]] = (
+            [styled("Failed"), f": {run.failure}. Its own steps: "] if run.failure else []
+        )
         yield text((name, "bold"), "  ", *failure, styled(run.result), (facts, "dim"))
         yield from timeline(run)
 

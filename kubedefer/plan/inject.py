@@ -85,7 +85,8 @@ def inject(
         warnings += _raise_grace(spec, record, record.grace, pod_gate.seconds)
     else:
         for container in all_containers(spec) if earlier.containers else ():
-            container["volumeMounts"] = gate.without_mounts(container)  # copies, of volumes that have gone
+            if container.get("volumeMounts"):  # another webhook may have copied ours, whose volumes have gone
+                container["volumeMounts"] = gate.without_mounts(container)
     _write_down(pod, record)
     return warnings + _restart_warnings(spec, steps)
 

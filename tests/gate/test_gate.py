@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from kubedefer.plan.gate import VERDICT_EXIT_CODE
+from kubedefer.plan.gate import REQUIRED_EXIT_CODE, VERDICT_EXIT_CODE
 from kubedefer.testing import eventually
 
 BLOCK = "until [ -e go ]; do sleep 0.02; done"
@@ -94,7 +94,35 @@ def test_an_abort_step_that_when_rules_out_guards_nothing(pod):
 def test_an_app_past_its_grace_period_is_not_waited_for(pod):
     pod.steps("true", before=0, grace=0)
     pod.mark()
-    assert pod.result(0)["note"] == "app-running"
+    assert (pod.result(0)["result"], pod.result(0)["note"]) == ("OutOfOrder", "app-running")
+
+
+def test_a_step_whose_app_has_had_its_sigterm_is_out_of_order_and_clears_no_abort(pod):
+    pod.steps((say("late"), "abort=1", "timeout=1"), say("wipe"))
+    assert pod.start("hold", "patience=50", "index=0").wait() == 0
+    pod.mark()
+    assert (pod.result(0)["result"], pod.result(0)["note"]) == ("OutOfOrder", "app-signalled")
+    assert (pod.result(1)["note"], pod.said()) == ("aborted", ["late"])
+
+
+def test_a_container_that_a_probe_restarted_is_held_as_any_other(pod):
+    pod.steps("true")
+    assert pod.start("hold", "patience=50", "index=0").wait() == 0
+    pod.mark()
+    assert pod.start("hold", "patience=60000", "index=0").wait() == 0
+    assert pod.result(0)["result"] == "Succeeded"
+
+
+@pytest.mark.parametrize(
+    ("script", "option", "code"),
+    [("false", "required=1", REQUIRED_EXIT_CODE), ("true", "required=1", 0), ("false", "required=0", 0)],
+)
+def test_a_required_step_that_did_not_succeed_says_so_in_its_exit_code(pod, script, option, code):
+    [step] = pod.steps((script, option))
+    pod.mark()
+    pod.result(0)
+    step.terminate()
+    assert step.wait() == code
 
 
 def test_retries_stop_at_their_count_and_a_timeout_kills_the_whole_group(pod):

@@ -6,6 +6,7 @@ from kubedefer.api import names
 from kubedefer.plan import gate
 from kubedefer.plan.gate import step_command
 from kubedefer.plan.inject import DEFAULT_CONTAINER, SAFE_TO_EVICT, Cluster, inject
+from kubedefer.plan.limits import Limits
 from kubedefer.plan.policy import check_policy
 from kubedefer.plan.refusal import Refusal
 from kubedefer.plan.uninject import keep_injection
@@ -177,7 +178,7 @@ def test_options_that_can_do_nothing_in_a_pod_that_always_restarts_get_warnings(
 def test_every_container_of_ours_fits_the_limit_range(own, rule, expected):
     result = pod({"restartPolicy": "Never", "containers": [APP | {"resources": own}]})
     ranges = [{"spec": {"limits": [rule | {"type": "Container"}, {"type": "Pod", "min": {"cpu": "9"}}]}}]
-    inject(result, declared(step(required=True)), CLUSTER, limit_ranges=ranges)
+    inject(result, declared(step(required=True)), CLUSTER, limits=Limits(ranges))
     for name in (names.INSTALL_CONTAINER, names.VERDICT_CONTAINER, "s"):
         assert container(result, name)["resources"] == expected
 
@@ -226,3 +227,38 @@ def test_a_pod_gets_nothing_from_those_that_were_injected_before_it():
         result = injected(pod(spec), policy)
         assert result == expected
         wipe(result)
+
+
+@pytest.mark.parametrize(("own", "expected"), [(None, 40), (7, 17)])
+def test_a_probes_kill_keeps_its_grace_period_after_our_hooks_wait_also_when_applied_again(own, expected):
+    probe = {"terminationGracePeriodSeconds": own} if own else {"periodSeconds": 1}
+    written = pod({"containers": [APP | {"livenessProbe": probe}]})
+    stored = injected(written, step())
+    assert "patience=10000" in container(stored, "app")["lifecycle"]["preStop"]["exec"]["command"]
+    applied = copy.deepcopy(stored)
+    container(applied, "app")["livenessProbe"] |= probe
+    keep_injection(applied, stored)
+    assert container(applied, "app")["livenessProbe"]["terminationGracePeriodSeconds"] == expected
+
+
+@pytest.mark.parametrize(
+    ("spec", "policy", "said"),
+    [
+        ({"terminationGracePeriodSeconds": 568}, step(), None),
+        ({"terminationGracePeriodSeconds": 569}, step(), "601, and cluster-autoscaler waits 600 s"),
+        (
+            {"containers": [APP, {"name": "side", "startupProbe": {"a": 1}}]},
+            {"stopOrder": ["side"]},
+            "startupProbe",
+        ),
+        ({"containers": [APP | {"startupProbe": {"a": 1}}, {"name": "side"}]}, {"stopOrder": ["side"]}, None),
+    ],
+)
+def test_what_would_go_wrong_later_gets_a_warning_now(spec, policy, said):
+    assert [said in each for each in inject(pod(spec), declared(policy), CLUSTER)] == ([True] if said else [])
+
+
+def test_an_inheriting_step_starts_in_its_containers_folder():
+    made = pod({"containers": [APP | {"workingDir": "/out"}]})
+    assert container(injected(made, step(inheritFrom="app")), "s")["workingDir"] == "/out"
+    assert container(injected(made, step(inheritFrom="app", workingDir="/own")), "s")["workingDir"] == "/own"

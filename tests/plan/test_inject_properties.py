@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubedefer.api import names
-from kubedefer.plan.inject import DEFAULT_CONTAINER, SAFE_TO_EVICT
+from kubedefer.plan.inject import DEFAULT_CONTAINER, NOT_BACKED_UP, SAFE_TO_EVICT
 from kubedefer.plan.uninject import uninject
 from tests.plan.helpers import container, injected
 
@@ -98,7 +98,7 @@ def test_injecting_twice_is_injecting_once(pod, policy):
 def test_nothing_of_the_pod_is_lost_whether_we_know_it_or_not(pod, policy):
     restored = injected(pod, policy)
     uninject(restored, "pod")
-    for hint in (DEFAULT_CONTAINER, SAFE_TO_EVICT):
+    for hint in (DEFAULT_CONTAINER, NOT_BACKED_UP, SAFE_TO_EVICT):
         restored["metadata"]["annotations"].pop(hint, None)
     assert restored == pod
 

@@ -25,13 +25,15 @@ def test_a_job_steps_files_name_no_container_that_its_pod_lacks():
     assert made["metadata"]["annotations"]["kubedefer.dev/field-0"] == "2"
 
 
-def test_replacing_a_job_with_before_stop_steps_gets_a_warning():
+def test_a_concurrency_policy_that_job_steps_undermine_gets_a_warning():
     before, later = (
         jobs.record_for("p", declared({"job": step(phase=each)})) for each in ("BeforeStop", "AfterStop")
     )
     assert jobs.overlap_warnings({"concurrencyPolicy": "Replace"}, before)
     assert not jobs.overlap_warnings({"concurrencyPolicy": "Replace"}, later)
-    assert not jobs.overlap_warnings({"concurrencyPolicy": "Forbid"}, before)
+    assert jobs.overlap_warnings({"concurrencyPolicy": "Forbid"}, later)
+    assert not jobs.overlap_warnings({"concurrencyPolicy": "Forbid"}, jobs.record_for("p", declared(step())))
+    assert not jobs.overlap_warnings({"concurrencyPolicy": "Allow"}, before)
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ import pytest
 from kubedefer.api import names
 from kubedefer.api.steps import Progress, Step, StepResult
 from kubedefer.plan import references, rescue, runner
+from kubedefer.plan.limits import Limits
 from kubedefer.plan.objects import injection_of
 from kubedefer.plan.results import ABORTED, NOT_WANTED
-from kubedefer.plan.runner import Start, Subject, Task, Wait
+from kubedefer.plan.runner import Retry, Start, Subject, Task, Wait
 from kubedefer.plan.steps import JOB, NODE, POD, STACK, step_problems
 from kubedefer.plan.text import format_time
 from tests.plan.bad_input import STEP, pod
@@ -38,6 +39,10 @@ def test_a_runner_takes_identity_and_mounted_volumes_but_no_placement():
     spec = runner.runner_pod(SUBJECT, TASK, 1, 9.5)["spec"]
     assert (spec["serviceAccountName"], spec["volumes"]) == ("sa", [{"name": "used"}])
     assert not {"nodeName", "affinity"} & spec.keys()
+    assert (
+        runner.runner_pod(SUBJECT, TASK, 1, 1)["metadata"]["labels"]["velero.io/exclude-from-backup"]
+        == "true"
+    )
 
 
 @pytest.mark.parametrize(("left", "deadline"), [(9.5, 12), (15, 17), (0, 3)])
@@ -48,7 +53,6 @@ def test_a_runners_own_deadline_comes_after_its_timeout_even_counted_from_a_seco
 @pytest.mark.parametrize(
     ("of_pod", "own", "expected"),
     [
-        ({}, {}, {}),
         ({"requests": {"cpu": "8"}}, {}, {"requests": {"cpu": "10m", "memory": "16Mi"}}),
         (
             {"limits": {"cpu": "5m", "memory": "1Gi"}},
@@ -86,28 +90,72 @@ def test_labels_alone_make_no_runner():
     assert not runner.is_runner(made | {"metadata": made["metadata"] | {"name": "database-1"}})
 
 
+def gist(move):
+    if isinstance(move, Retry):
+        return "retry", move.since
+    return move.seconds if isinstance(move, Wait) else move.result if isinstance(move, StepResult) else move
+
+
 @pytest.mark.parametrize(
     ("latest", "now", "expected"),
     [
-        (None, 0, Start(1)),
-        (None, 100, "TimedOut"),
         (attempt(1), 40, 60),
         (attempt(1), 100, "TimedOut"),
         (attempt(1, 0), 5000, "Succeeded"),
-        (attempt(1, 1), 10.25, 0.75),
-        (attempt(1, 1), 11, Start(2)),
-        (attempt(1, 1), 100, "Failed"),
+        (attempt(1, 1), 10.25, ("retry", 0)),
+        (attempt(1, 1), 5000, ("retry", 4989)),  # the controller was down
+        (attempt(1, 1, at=99.5), 100, "Failed"),
         (attempt(2, 1), 50, "Failed"),
-        (attempt(1, 0, deleted=True), 50, Start(2)),
+        (attempt(1, 0, deleted=True), 11, ("retry", 0)),
         (attempt(2, 0, reason="Evicted"), 50, "Failed"),
         (attempt(1, 0, reason="DeadlineExceeded"), 5000, "TimedOut"),
     ],
 )
-def test_the_next_move(latest, now, expected):
-    move = runner.next_move(TASK, latest, 0, now)
-    assert (
-        move.seconds if isinstance(move, Wait) else move.result if isinstance(move, StepResult) else move
-    ) == expected
+def test_what_an_attempt_comes_to(latest, now, expected):
+    assert gist(runner.judge_attempt(TASK, latest, 0, now)) == expected
+
+
+@pytest.mark.parametrize(
+    ("tried", "now", "expected"),
+    [
+        (False, 0, Start(1)),
+        (False, 100, "TimedOut"),
+        (True, 10.25, 0.75),
+        (True, 11, Start(2)),
+        (True, 100, "Failed"),
+    ],
+)
+def test_when_the_next_attempt_starts(tried, now, expected):
+    failed = runner.judge_attempt(TASK, attempt(1, 1), 0, 10).failed if tried else None
+    assert gist(runner.next_attempt(TASK, failed, 0, now)) == expected
+
+
+def test_refused_creates_back_off_within_the_timeout():
+    assert [runner.refusal_pause(TASK, count) for count in (1, 2, 3, 4, 5, 10**6)] == [1, 2, 4, 8, 10, 10]
+
+
+def test_a_pod_that_cannot_start_says_why_while_it_waits():
+    stuck = attempt(1)
+    waiting = {"reason": "CreateContainerConfigError", "message": 'configmap "settings" not found'}
+    stuck["status"]["containerStatuses"][0]["state"] = {"waiting": waiting}
+    assert "settings" in runner.judge_attempt(TASK, stuck, 0, 1).why
+
+
+@pytest.mark.parametrize(
+    ("volume", "hard", "recorded", "expected"),
+    [
+        ("persistentVolumeClaim", "pods", True, True),
+        ("ephemeral", "pods", True, True),
+        ("emptyDir", "count/pods", True, True),
+        ("emptyDir", "pods", True, False),
+        ("persistentVolumeClaim", "count/pods", False, False),
+    ],
+)
+def test_a_finished_pod_that_holds_something_goes_once_its_result_is_stored(volume, hard, recorded, expected):
+    finished = attempt(1, 0)
+    finished["spec"]["volumes"][0][volume] = {}
+    finished["metadata"]["annotations"] |= {names.RECORDED_ANNOTATION: "true"} if recorded else {}
+    assert runner.is_in_the_way(finished, Limits(quotas=[{"spec": {"hard": {hard: "1"}}}])) == expected
 
 
 def test_an_attempt_that_was_cut_off_is_waited_for_but_not_for_ever():
@@ -121,6 +169,7 @@ def test_an_attempt_that_was_cut_off_is_waited_for_but_not_for_ever():
         ([({"rescue": True}, "Succeeded", ""), ({"rescue": True}, "Failed", ""), ({}, "Lost", "")], ["s1"]),
         ([({"rescue": True}, "Skipped", NOT_WANTED), ({"rescue": True, "when": ["Failed"]}, "Lost", "")], []),
         ([({"onFailure": "Abort"}, "Skipped", "never started"), ({"rescue": True}, "Skipped", "")], []),
+        ([({"rescue": True}, "OutOfOrder", "")], ["s0"]),
         ([({"onFailure": "Abort"}, "Lost", ""), ({"rescue": True}, "Lost", "")], []),
         (
             [({"onFailure": "Abort", "rescue": True}, "Failed", ""), ({"rescue": True}, "Skipped", ABORTED)],

@@ -139,9 +139,8 @@ def test_a_step_runs_elsewhere_is_left_to_finish_and_is_not_taken_for_a_later_dr
         ("NotIn", ["going"]),
     ]
     assert (made["metadata"]["namespace"], made["spec"]["serviceAccountName"]) == ("ops", "sa")
-    assert {"name": "DEFER_NODE", "value": "n"} in task.container["env"] and task.container["resources"][
-        "requests"
-    ]
+    assert {"name": "DEFER_NODE", "value": "n"} in task.container["env"]
+    assert made["spec"]["containers"][0]["resources"]["requests"]
     assert eviction.ends_by_itself(made)
     assert not eviction.ends_by_itself(
         pod(metadata={"labels": {names.RUNNER_LABEL: "x"}}, activeDeadlineSeconds=9)
