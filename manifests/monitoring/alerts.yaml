@@ -59,7 +59,7 @@ spec:
       labels: {severity: warning}
       annotations:
         summary: A {{ $labels.scope }} step ended as {{ $labels.result }}.
-        description: The Events with the reasons DeferFailed and DeferLost name the step and its object.
+        description: The Events with the reasons DeferFailed, DeferOutOfOrder and DeferLost name the step and its object.
     - alert: KubedeferObjectHeld
       expr: max by (kind) (kubedefer_held_seconds{job="kubedefer"}) > 3600
       for: 5m

@@ -147,19 +147,21 @@ def test_an_interrupted_uninstall_is_finished_by_the_next_and_releases_everythin
     uses = [use(scene) for use in USES]
     promises = [next(use) for use in uses]
 
-    declined = deployed.kubedefer("uninstall", stdin="n\n", code=1)
+    refused = deployed.kubedefer("uninstall", "--yes", code=1)
+    assert f"Pod {scene.key('judged')}: upload" in refused and "add --force" in refused
+    declined = deployed.kubedefer("uninstall", "--force", stdin="n\n", code=1)
     assert [line for line in promises if line not in declined] == []
-    assert deployed.kubedefer("uninstall", "--dry-run") in declined
+    assert deployed.kubedefer("uninstall", "--force", "--dry-run") in declined
     assert len(deployed.pods()) == 4
 
-    command = [deployed.PROGRAM, "uninstall", "--yes"]
+    command = [deployed.PROGRAM, "uninstall", "--yes", "--force"]
     with subprocess.Popen(
         command, env=deployed.environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as first:
         assert any(b"Stopping the manager" in line for line in first.stderr)
         first.kill()
     assert deployed.api.list(CRDS)
-    deployed.kubedefer("uninstall", stdin="y\n")
+    deployed.kubedefer("uninstall", "--force", stdin="y\n")
 
     scene.until(lambda: ours(deployed) == [])
     for use in uses:

@@ -111,7 +111,20 @@ tests:
     - exp_labels: {severity: warning, scope: pod, result: TimedOut}
       exp_annotations:
         summary: A pod step ended as TimedOut.
-        description: The Events with the reasons DeferFailed and DeferLost name the step and its object.
+        description: The Events with the reasons DeferFailed, DeferOutOfOrder and DeferLost name the step and its object.
+
+- name: a step that ran out of order counts
+  interval: 1m
+  input_series:
+  - {series: 'kubedefer_steps_total{job="kubedefer", scope="pod", result="OutOfOrder"}', values: 0x9 1x30}
+  alert_rule_test:
+  - alertname: KubedeferStepsFailing
+    eval_time: 11m
+    exp_alerts:
+    - exp_labels: {severity: warning, scope: pod, result: OutOfOrder}
+      exp_annotations:
+        summary: A pod step ended as OutOfOrder.
+        description: The Events with the reasons DeferFailed, DeferOutOfOrder and DeferLost name the step and its object.
 
 - name: a Job is held from the start, and the standby knows nothing of it
   interval: 1m

@@ -16,13 +16,13 @@ CONFIGURATIONS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfigu
 
 @pytest.fixture
 def mesh(scene):
-    """A second webhook, called after ours. It adds a proxy, and a variable to every container that it finds."""
+    """A second webhook, called after ours. It adds a proxy, with the app's mounts, and a variable to each container."""
 
     async def inject(review):
         spec = review.object["spec"]
         for container in spec["containers"] + spec.get("initContainers", []):
             container["env"] = [*container.get("env", ()), {"name": "MESH", "value": "on"}]
-        spec["containers"].append(scene.app("proxy"))
+        spec["containers"].append(scene.app("proxy", volumeMounts=spec["containers"][0].get("volumeMounts")))
 
     signed = self_signed(ip_addresses=[scene.sandbox.host_address])
     server = WebhookServer(signed, host="127.0.0.1", port=0)
@@ -124,3 +124,12 @@ def test_a_named_port_on_a_moved_container_keeps_its_endpoints_or_is_refused(sce
         assert found == [(8080, True)]
 
     scene.until(has_its_endpoint)
+
+
+def test_a_step_keeps_its_token_when_a_later_webhook_makes_us_build_it_again(scene, mesh):
+    token = "test -s /var/run/secrets/kubernetes.io/serviceaccount/token && say token-$MESH"
+    scene.policy(scene.step("flush", token, inheritFrom="app"))
+    scene.pod()
+    scene.hear("app-up", "proxy-up")
+    scene.api.delete(PODS, scene.key("pod"))
+    assert scene.results()["flush"]["result"] == "Succeeded" and "token-on" in scene.heard

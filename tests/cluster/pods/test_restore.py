@@ -1,0 +1,90 @@
+"""A backup, restored in Velero's order and with its habits: pods first, custom resources later, no second try."""
+
+import pytest
+
+from kubedefer.api import names
+from kubedefer.api.kinds import JOBS, PODS
+from kubedefer.api.stack import STACKS
+from kubedefer.plan.after import RESTORED_LABEL, waiting_for
+from kubedefer.runtime import Forbidden, Kind
+from tests.cluster.jobs.helpers import end, make
+from tests.cluster.scene import POLICIES
+from tests.cluster.stacks import kit as stacks
+from tests.cluster.suspension import kit as suspension
+
+
+def backup(scene, kind, name):
+    obj = scene.get(kind, name)
+    metadata = {field: obj["metadata"].get(field) for field in ("name", "annotations", "finalizers")}
+    labels = obj["metadata"].get("labels", {}) | {RESTORED_LABEL: "restore"}
+    obj["spec"].pop("nodeName", None)
+    if kind == JOBS:
+        del obj["spec"]["selector"]
+        for each in (labels, obj["spec"]["template"]["metadata"]["labels"]):
+            for label in ("controller-uid", "batch.kubernetes.io/controller-uid"):
+                each.pop(label, None)
+    return {"metadata": metadata | {"labels": labels}, "spec": obj["spec"]}
+
+
+def lose(scene, kind, name):
+    scene.api.delete(kind, scene.key(name), propagation="Background")
+    scene.gone(kind, name)
+
+
+@pytest.mark.parametrize("policy_first", [False, True])
+def test_a_pod_comes_back_with_its_steps_and_is_not_misled_by_old_files(scene, policy_first):
+    scene.policy(scene.step("flush"))
+    scene.pod()
+    scene.hear("app-up")
+    saved = backup(scene, PODS, "pod")
+    assert names.STATE_VOLUME in saved["metadata"]["annotations"]["backup.velero.io/backup-volumes-excludes"]
+    lose(scene, PODS, "pod")
+    if not policy_first:
+        lose(scene, POLICIES, "p")
+        scene.until(lambda: is_refused(scene))
+    old_files = "mkdir /r/v1 && ln -s Terminated /r/v1/ending && ln -s result=Succeeded /r/v1/0.result"
+    mounts = [{"name": names.STATE_VOLUME, "mountPath": "/r"}]
+    waits = scene.container("restore-wait", f"umask 0; {old_files}", volumeMounts=mounts)
+    saved["spec"]["initContainers"].insert(0, waits | {"securityContext": {"runAsUser": 65532}})
+    assert scene.create(PODS, "pod", saved)["spec"]["initContainers"][0]["name"] == "restore-wait"
+    scene.hear("app-up", "app-up")
+    assert scene.heard[4:] == ["app-up"]
+    lose(scene, PODS, "pod")
+    assert scene.heard[5:] == ["flush", "app-term", "app-exit"]
+
+
+def is_refused(scene):
+    try:
+        scene.create(PODS, "new", scene.template(), dry_run=True)
+    except Forbidden:
+        return True
+    return False
+
+
+def test_a_job_does_not_wait_for_a_complete_one_that_the_restore_left_out(scene):
+    make(scene, name="first", policy=None)
+    make(scene, name="last", policy=None, after="first,second")
+    scene.until(lambda: waiting_for(scene.get(JOBS, "last")) == ["second"])
+    saved = backup(scene, JOBS, "last")
+    for name in ("last", "first"):
+        lose(scene, JOBS, name)
+    assert waiting_for(scene.create(JOBS, "last", saved)) == ["second"]
+    make(scene, name="second", policy=None)
+    assert end(scene, "last")["type"] == "Complete"
+
+
+def test_a_stopped_stack_comes_back_stopped_and_resumes_as_it_was(scene):
+    deployments = Kind("apps/v1", "Deployment")
+    stacks.make_stack(scene)
+    suspension.make(scene, "web", "Deployment", suspension.idle(scene, "Deployment", "web", replicas=2))
+    suspension.switch(scene, "Stop")
+    web, stack = backup(scene, deployments, "web"), backup(scene, STACKS, "shop")
+    lose(scene, STACKS, "shop")
+    scene.gone(deployments, "web")
+
+    assert scene.create(deployments, "web", web)["spec"]["replicas"] == 0
+    scene.create(STACKS, "shop", stack)
+    scene.until(lambda: scene.get(STACKS, "shop").get("status", {}).get("phase") == "Stopped")
+    assert scene.list(PODS) == []
+    scene.api.patch(STACKS, scene.key("shop"), {"spec": {"suspend": False}})
+    scene.until(lambda: scene.get(deployments, "web")["spec"]["replicas"] == 2)
