@@ -42,6 +42,8 @@ START_PATIENCE = 10
 STOP_PATIENCE = 10
 """Seconds that a deleted attempt is waited for, since on a lost node it would never be seen to stop."""
 
+_NEVER_RAN = ("StartError", "ContainerCannotRun", "ContainerStatusUnknown")
+
 # Who the subject is and what confines it; nothing of where it runs.
 _TAKEN = (
     "serviceAccountName",
@@ -267,7 +269,8 @@ def judge_attempt(
     if pod["status"].get("reason") == "DeadlineExceeded":
         return _result(task, "TimedOut", pod, since, at, "", spent)
     reason = ended.get("reason", "Error")
-    why = cut or ("" if reason == "Error" else f"{reason}: {ended.get('message', '')}".rstrip(": "))
+    said = ended.get("message", "") if reason in _NEVER_RAN else ""  # otherwise it is the step's own output
+    why = cut or ("" if reason == "Error" else f"{reason}: {said}".rstrip(": "))
     failed = _result(task, "Failed", pod, since, at, why, spent)
     due = at + _backoff(failed.attempts)
     if failed.attempts > task.step.retries or due >= since + task.timeout:

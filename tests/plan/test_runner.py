@@ -231,3 +231,12 @@ def test_a_command_that_another_webhook_wrapped_is_rescued_and_a_replaced_one_fa
     step["args"] = []
     [task] = rescue.rescue_plan(original, steps, None)[1]
     assert runner.skipped(task, [task], Progress(version=1)).result == "Failed"
+
+
+@pytest.mark.parametrize(
+    ("reason", "expected"), [("OOMKilled", "OOMKilled"), ("StartError", "StartError: words")]
+)
+def test_a_results_message_has_the_runtimes_words_and_never_the_steps(reason, expected):
+    last = attempt(2, 137)
+    last["status"]["containerStatuses"][0]["state"]["terminated"] |= {"reason": reason, "message": "words"}
+    assert runner.judge_attempt(TASK, last, 0, 50).message == expected
