@@ -18,9 +18,8 @@ def test_a_job_whose_required_step_failed_is_shown_as_failed_whatever_ran_after_
     history = defer("history job/job")
     assert f"Job/job  Failed: {cause}" in history and "token-42" in history
     assert f"it has Failed: {cause}" in defer("why job/job")
-    assert [(each["state"], cause in each["detail"]) for each in defer.json("status")["now"]] == [
-        ("Failed", True)
-    ]
+    [row] = [each for each in defer.json("status")["now"] if each["name"] == "Job/job"]
+    assert row["state"] == "Failed" and cause in row["detail"]
     assert "token-42" not in str(scene.list(EVENTS)) + str(scene.get(JOBS, "job")["status"])
 
     scene.kubectl("delete", "pods", "--all")

@@ -46,6 +46,7 @@ def test_they_run_once_when_the_job_finishes_and_not_again_when_it_is_deleted(sc
     assert runner["metadata"]["labels"] == {
         names.RUNNER_LABEL: job["metadata"]["uid"],
         names.STEP_LABEL: "report",
+        "velero.io/exclude-from-backup": "true",
     }
     assert "ownerReferences" not in runner["metadata"]
     assert scene.get(JOBS, "job")["status"].get("succeeded", 0) == (2 if outcome == "Succeeded" else 0)

@@ -47,7 +47,7 @@ def test_attempts_and_steps_take_turns_in_the_last_place_of_a_quota(scene):
     kit.delete(scene)
     scene.gone(STACKS, "shop")
     assert scene.heard == ["try", "try", "second"]
-    assert "2 attempts" in scene.events("DeferSucceeded")[0]
+    assert "2 attempts" in min(scene.events("DeferSucceeded"))
     scene.until(lambda: scene.runners() == [])
 
 

@@ -22,13 +22,14 @@ def upload(scene, **fields):
     return scene.step("upload", script, phase="AfterStop", retries=0, timeoutSeconds=140, **fields)
 
 
-def test_a_work_queue_fails_and_its_successor_does_not_start(scene):
+@pytest.mark.parametrize("server_side", ["false", "true"])
+def test_a_work_queue_fails_and_its_successor_does_not_start(scene, server_side):
     scene.policy(upload(scene, required=True))
     job = manifest(
         scene, scene.step("worked"), parallelism=2, backoffLimit=3, podFailurePolicy=IGNORE_DISRUPTIONS
     )
-    for how in ((), (), ("--server-side",)):  # our rule does not keep the manifest from being applied again
-        scene.kubectl("apply", *how, objects=[job])
+    for _ in range(2):  # our rule does not keep the manifest from being applied again
+        scene.kubectl("apply", f"--server-side={server_side}", objects=[job])
     make(scene, name="publish", after="job", policy=None)
     one_upload_succeeds_and_then_one_fails(scene)
     assert (end(scene)["type"], end(scene)["reason"]) == ("Failed", "PodFailurePolicy")

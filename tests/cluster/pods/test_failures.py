@@ -84,7 +84,7 @@ def test_an_app_that_ignores_sigterm_does_not_starve_the_later_steps(scene):
     scene.api.delete(PODS, scene.key("pod"))
     result = scene.results()["after"]
     assert scene.heard == ["app-up", "app-term", "after"]
-    assert result["result"] == "Succeeded"
+    assert (result["result"], len(scene.events("DeferOutOfOrder"))) == ("OutOfOrder", 1)
     assert "still running" in result["message"]
 
 

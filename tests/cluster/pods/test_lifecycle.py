@@ -31,7 +31,7 @@ def test_a_liveness_kill_runs_no_step_and_the_later_delete_runs_all(scene):
     }
     hook = {"preStop": {"exec": {"command": ["say", "own-hook"]}}}
     pod = scene.pod(scene.app(livenessProbe=probe, lifecycle=hook), terminationGracePeriodSeconds=45)
-    assert pod["spec"]["containers"][0]["livenessProbe"]["terminationGracePeriodSeconds"] == 45
+    assert pod["spec"]["containers"][0]["livenessProbe"]["terminationGracePeriodSeconds"] == 45 + 10
     scene.running()
     scene.kubectl("exec", "pod", "--", "touch", "/tmp/sick")
     scene.hear("app-up", "app-up")

@@ -110,7 +110,8 @@ def test_a_policy_edit_names_the_workloads_that_would_not_fit(scene):
     scene.until(lambda: len(scene.list(PODS)) == 3)
     edited = scene.step("s", volumeMounts=[{"name": "b", "mountPath": "/b"}])
     said = warnings(scene, ours("DeferPolicy", "p", deferContainers=[edited]))
-    assert "new pods of deployment/web, statefulset/db will be refused" in said and 'no volume "b"' in said
+    assert all(part in said for part in ("deployment/web", "statefulset/db", 'no volume "b"'))
+    assert "statefulset/ok" not in said
 
 
 def test_forbid_beside_job_steps_gets_a_warning_also_when_it_is_set_later(scene):

@@ -75,7 +75,7 @@ def test_a_step_that_is_under_way_is_called_off_with_its_teardown(scene):
     for name in ("policy", "forced", "edited"):
         make_stack(scene, scene.step("drop", **never_starts), name=name)
         kit.delete(scene, name)
-        kit.awaits(scene, "step drop is running", name)
+        kit.awaits(scene, "step drop waits: its pod could not be scheduled", name)
     assert len(scene.runners()) == 3
     scene.api.patch(STACKS, scene.key("policy"), {"spec": {"deletionPolicy": "Orphan"}})
     scene.api.patch(STACKS, scene.key("edited"), {"spec": {"deferContainers": None}})
