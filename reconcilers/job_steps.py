@@ -11,6 +11,7 @@ from kubedefer.api.steps import Outcome
 from kubedefer.plan import jobs
 from kubedefer.plan.job_failure import failure
 from kubedefer.plan.objects import controller_uid, finalizers_of, is_deleted, job_record_of
+from kubedefer.plan.rescue import is_being_rescued
 from kubedefer.plan.results import is_terminal, make_run
 from kubedefer.plan.runner import Task, Wait, not_run
 from kubedefer.reconcilers import writes
@@ -101,6 +102,8 @@ class JobSteps:
             return Wait("waiting for the garbage collector to orphan the pods", ORPHAN_POLL_SECONDS)
         running = [pod for pod in self._pods.of(job) if not is_terminal(pod)] or await self._running_live(job)
         owned = [pod for pod in running if controller_uid(pod) == work.subject.uid]
+        if not running and (held := next(filter(is_being_rescued, self._pods.of(job)), None)):
+            return Wait(f"waiting for the rescue of pod {held['metadata']['name']}")
         if running and not owned:
             for task in tasks[len(work.progress.results) :]:
                 await self._runner.finish(work, not_run(task, "the Job's pods were orphaned, and still run"))

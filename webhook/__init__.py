@@ -13,6 +13,7 @@ from kubedefer.webhook.lookup import Policies
 from kubedefer.webhook.pods import PodAdmission, keep_steps
 from kubedefer.webhook.policies import PolicyAdmission
 from kubedefer.webhook.refusing import refusing
+from kubedefer.webhook.step_pods import skip_queue
 from kubedefer.webhook.workloads import WorkloadWarnings
 
 
@@ -25,6 +26,7 @@ def register(manager: Manager, server: WebhookServer, namespace: str, cluster: C
     pods, jobs = PodAdmission(policies, cluster, limits), JobAdmission(client, policies)
     server.mutate("/inject-pod", PODS, refusing(pods.inject))
     server.mutate("/reapply-pod", PODS, keep_steps)
+    server.mutate("/mutate-step-pod", PODS, skip_queue)
     server.mutate("/mutate-job", JOBS, refusing(jobs.admit_job))
     server.validate("/validate-cronjob", CRON_JOBS, refusing(jobs.check_cron_job))
     server.validate(

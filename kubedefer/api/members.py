@@ -19,6 +19,9 @@ GUARD_LABEL = f"{GROUP}/guard"
 OWNED_LABEL = f"{GROUP}/owned"
 """Set by admission beside the owner annotation, since only a label can be watched for."""
 
+HOOK_ANNOTATIONS = ("helm.sh/hook", "argocd.argoproj.io/hook")
+"""A hook's tool creates, awaits and deletes it, so it is never a member."""
+
 KINDS_CONFIG_MAP = "kubedefer-kinds"
 """Optional, in kubedefer's namespace. Each key is `Kind.group`, and its value a `KindOptions` in YAML."""
 
@@ -123,6 +126,14 @@ ADD_ONS = (
         # With paused-replicas, KEDA itself would scale the target: out of turn, and before its value is saved.
         stop=(_KEDA_PAUSED, Setting("/metadata/annotations/autoscaling.keda.sh~1paused-replicas", None)),
         pause_first=True,
+    ),
+    *_kinds("keda.sh/v1alpha1", "ScaledJob", workload=True, freeze=(_KEDA_PAUSED,), stop=(_KEDA_PAUSED,)),
+    *_kinds(
+        "argoproj.io/v1alpha1",
+        "Rollout",
+        workload=True,
+        freeze=(Setting("/spec/paused", True),),
+        stop=_NO_REPLICAS,
     ),
     *_kinds(
         "policy.karmada.io/v1alpha1",

@@ -58,6 +58,10 @@ class StackStatus(Model):
     """What is in force, from its own spec or the Stack above it: Stop, Freeze, or Freeze:<clusters>."""
     not_suspended: list[str] = []
     """The first 20 members that cannot be suspended, as Kind/name."""
+    not_ready: list[str] = []
+    """The members that were not ready when the suspension began, as Kind/name. A resume does not wait for them."""
+    stopped: bool = False
+    """Whether members have been stopped, and are not all back yet."""
 
 
 class Stack(Object, kw_only=True):

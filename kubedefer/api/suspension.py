@@ -13,6 +13,7 @@ Mode = Literal["Freeze", "Stop"]
 # Set by users.
 SUSPEND_ANNOTATION = f"{GROUP}/suspend"
 IGNORE = "ignore"
+OPT_OUT = f"annotate it {SUSPEND_ANNOTATION}={IGNORE}"
 
 # Set by kubedefer.
 RECORD_ANNOTATION = f"{GROUP}/suspended"
@@ -70,3 +71,7 @@ class Record(Model, kw_only=True):
     mode: Mode
     clusters: list[str] = []
     fields: list[Saved] = []
+    new_template: bool = False
+    """Of a stopped workload: started now, it would run another version than it last did."""
+    awaits_stack: bool = False
+    """It was created with this record, as from a backup, before its Stack."""

@@ -9,7 +9,7 @@ from kubedefer.api.records import Injection
 from kubedefer.api.steps import Outcome, Progress, Step, StepResult
 from kubedefer.plan import gate, references
 from kubedefer.plan.objects import annotations_of, finalizers_of
-from kubedefer.plan.results import NOT_WANTED
+from kubedefer.plan.results import NOT_WANTED, is_terminal
 from kubedefer.plan.runner import Subject, Task
 from kubedefer.plan.steps import POD, is_wanted
 from kubedefer.runtime import Json
@@ -20,6 +20,12 @@ FORCE_DELETE_WAIT = 60
 
 def is_force_deleted(pod: Json) -> bool:
     return bool(pod["metadata"].get("deletionGracePeriodSeconds") == 0)
+
+
+def is_being_rescued(pod: Json) -> bool:
+    """Or about to be. Any other pod with our finalizer has yet to stop, or waits for its Node to go."""
+    begun = is_terminal(pod) or is_force_deleted(pod) or names.PROGRESS_ANNOTATION in annotations_of(pod)
+    return begun and names.RESCUE_FINALIZER in finalizers_of(pod)
 
 
 def nodes_holding(pod: Json) -> list[str]:

@@ -172,3 +172,10 @@ def _resource_problems(step: Step, place: Place) -> Iterator[str]:
                 and value > limit
             ):
                 yield f"{field}: {amount} is above its limit of {limits[name]}: lower it, or raise the limit"
+
+
+def account_problems(account: str | None) -> Iterator[str]:
+    if account is not None and not (
+        len(account) <= 253 and all(map(DNS_LABEL.fullmatch, account.split(".")))
+    ):
+        yield f"spec.serviceAccountName: {quoted(account)} is no name: use a-z, 0-9, - and ., or remove it"

@@ -98,10 +98,10 @@ rules:
   resources: [helmreleases]
   verbs: [get, list]
 - apiGroups: [argoproj.io]
-  resources: [applications]
+  resources: [applications, rollouts]
   verbs: [get, list]
 - apiGroups: [keda.sh]
-  resources: [scaledobjects]
+  resources: [scaledobjects, scaledjobs]
   verbs: [get, list]
 - apiGroups: [policy.karmada.io]
   resources: [propagationpolicies]
@@ -109,6 +109,10 @@ rules:
 - apiGroups: [work.karmada.io]
   resources: [works]
   verbs: [get, list]
+# To know which Stacks are frozen.
+- apiGroups: [kubedefer.dev]
+  resources: [stacks]
+  verbs: [watch]
 # To follow the table of custom kinds.
 - apiGroups: [""]
   resources: [configmaps]
@@ -172,10 +176,10 @@ rules:
   resources: [helmreleases]
   verbs: [get, list, watch, patch, delete]
 - apiGroups: [argoproj.io]
-  resources: [applications]
+  resources: [applications, rollouts]
   verbs: [get, list, watch, patch, delete]
 - apiGroups: [keda.sh]
-  resources: [scaledobjects]
+  resources: [scaledobjects, scaledjobs]
   verbs: [get, list, watch, patch, delete]
 - apiGroups: [policy.karmada.io]
   resources: [propagationpolicies]
@@ -183,6 +187,10 @@ rules:
 - apiGroups: [work.karmada.io]
   resources: [works]
   verbs: [get, list, watch, patch, delete]
+# To pass a pause on, which Karmada does not for a lazy policy.
+- apiGroups: [work.karmada.io]
+  resources: [resourcebindings]
+  verbs: [list, patch]
 # To say what a Stack waits for, and to keep the progress of its steps.
 - apiGroups: [kubedefer.dev]
   resources: [stacks/status]
@@ -393,7 +401,7 @@ webhooks:
     - {key: kubedefer.dev/stack, operator: Exists}
   matchConditions:
   # Every write of a member comes here, and each condition is evaluated in full. Hence one. In turn: an order, which
-  # may also resume what has gained a controller; or else our keys, the spec of a suspended member, its metadata if a
+  # may also resume what has gained a controller; or else our keys, the spec of a suspended member or an apply of it, its metadata if a
   # field there is held or it is a Job that stops waiting, or a DaemonSet that is rolled back to its stopped template.
   # The rest: it has no controller, and is no Lease or copy.
   - name: our-keys-or-a-suspended-spec-changed
@@ -408,6 +416,10 @@ webhooks:
       object.metadata.?labels['kubedefer.dev/owned'].hasValue() && !oldObject.metadata.?labels['kubedefer.dev/owned'].hasValue() ||
       (oldObject.metadata.?annotations['kubedefer.dev/suspended'].hasValue()
       ? object.?spec != oldObject.?spec ||
+      object.metadata.?annotations['kubectl.kubernetes.io/last-applied-configuration'] !=
+      oldObject.metadata.?annotations['kubectl.kubernetes.io/last-applied-configuration'] ||
+      request.?subResource.orValue('') == '' && object.metadata.?managedFields.orValue([]).exists(entry,
+      entry.?operation.orValue('') == 'Apply' && entry.?manager == request.?options.?fieldManager) ||
       object.metadata.?annotations['kubedefer.dev/waiting-for'] != oldObject.metadata.?annotations['kubedefer.dev/waiting-for'] ||
       oldObject.metadata.annotations['kubedefer.dev/suspended'].contains('"/metadata/') &&
       (object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?labels != oldObject.metadata.?labels)
@@ -464,7 +476,11 @@ webhooks:
       ['kubedefer.dev/retry', 'kubedefer.dev/skip', 'kubedefer.dev/owner', 'kubedefer.dev/suspended'].exists(name,
       object.metadata.?annotations[name] != oldObject.metadata.?annotations[name]) ||
       object.metadata.?ownerReferences.orValue([]).exists(owner,
-      !(owner in oldObject.metadata.?ownerReferences.orValue([])))
+      !(owner in oldObject.metadata.?ownerReferences.orValue([]))) ||
+      has(oldObject.metadata.deletionTimestamp) && object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+      (request.?options.?fieldManager.orValue('') in ['kubectl-client-side-apply', 'helm'] ||
+      object.metadata.?managedFields.orValue([]).exists(entry,
+      entry.?operation.orValue('') == 'Apply' && entry.?manager == request.?options.?fieldManager))
   failurePolicy: Fail
   sideEffects: None
   admissionReviewVersions: [v1]
@@ -487,6 +503,53 @@ webhooks:
   sideEffects: None
   admissionReviewVersions: [v1]
   timeoutSeconds: 15
+# A change to a member that would reach frozen pods. It is answered from memory unless a Stack there is frozen.
+- name: protect-member.kubedefer.dev
+  clientConfig:
+    service: {name: kubedefer, namespace: kubedefer-system, path: /protect-member}
+  rules:
+  - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE, DELETE], scope: Namespaced}
+  namespaceSelector:
+    matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, kubedefer-system]}
+  objectSelector:
+    matchExpressions:
+    - {key: kubedefer.dev/stack, operator: Exists}
+  matchConditions:
+  # In turn: not Kubernetes or us, no controller, no Lease or copy, and more than metadata.
+  - name: someone-changes-a-member
+    expression: >-
+      !(request.userInfo.username in ['system:serviceaccount:kube-system:generic-garbage-collector',
+      'system:serviceaccount:kube-system:namespace-controller', 'system:kube-controller-manager',
+      'system:serviceaccount:kubedefer-system:kubedefer-controller']) &&
+      !oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) &&
+      !(request.resource.resource in ['leases', 'events', 'endpoints', 'stacks'] &&
+      request.resource.group in ['', 'coordination.k8s.io', 'events.k8s.io', 'kubedefer.dev']) &&
+      (request.operation == 'DELETE' || object.?spec != oldObject.?spec || object.?data != oldObject.?data ||
+      object.?binaryData != oldObject.?binaryData || object.?rules != oldObject.?rules ||
+      object.?subjects != oldObject.?subjects || object.?imagePullSecrets != oldObject.?imagePullSecrets)
+  failurePolicy: Ignore
+  sideEffects: None
+  admissionReviewVersions: [v1]
+  timeoutSeconds: 5
+# A claim that a Stack's required step mounts need be no member.
+- name: protect-claim.kubedefer.dev
+  clientConfig:
+    service: {name: kubedefer, namespace: kubedefer-system, path: /protect-claim}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [persistentvolumeclaims], operations: [DELETE], scope: Namespaced}
+  namespaceSelector:
+    matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, kubedefer-system]}
+  matchConditions:
+  - name: not-its-namespace-or-us
+    expression: >-
+      !(request.userInfo.username in ['system:serviceaccount:kube-system:namespace-controller',
+      'system:kube-controller-manager', 'system:serviceaccount:kubedefer-system:kubedefer-controller'])
+  failurePolicy: Ignore
+  sideEffects: None
+  admissionReviewVersions: [v1]
+  timeoutSeconds: 3
 # A Scale has no label to select by, so this sees every scale-up from zero. What slips past is undone and saved.
 - name: scale.kubedefer.dev
   clientConfig:

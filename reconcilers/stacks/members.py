@@ -103,10 +103,6 @@ class Members:
             found = view.get(Key(namespace, name))
         return names
 
-    def has_seen(self, member: Member) -> bool:
-        """Whether the cache has every change of its kind up to this version of it."""
-        return self._views[member.kind.kind][0].has_seen(member.obj["metadata"]["resourceVersion"])
-
     async def live(self, stack: Key) -> list[Member]:
         """The same from the server. It raises if a kind cannot be listed."""
         members = await self._read(stack, list(self.table()), (), metadata_only=True)

@@ -3,13 +3,13 @@
 One key does all three, so no adoption or suspension is ever in flight while the Stack is let go.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from kubedefer.api.stack import FINALIZER, STACKS, status_of
 from kubedefer.plan.objects import finalizers_of, is_deleted
 from kubedefer.plan.ownership import references_of
-from kubedefer.plan.stacks.members import STACK_NAME, Member, references_for
+from kubedefer.plan.stacks.members import STACK_NAME, Member, is_child, references_for
 from kubedefer.plan.text import parse_time, printable
 from kubedefer.reconcilers.ownership import Ownership, set_references
 from kubedefer.reconcilers.shared import Shared
@@ -51,7 +51,10 @@ class Stacks:
 
         stack = stack and await self._ownership.arm(stack)
         members = self._members.cached(key)
-        amiss = [each for each in members if _is_amiss(each, stack)]
+        labelled = {each.obj["metadata"]["uid"] for each in members}
+        amiss = [
+            each for each in members if _is_amiss(each, None if self._is_child(each, labelled) else stack)
+        ]
         failure = await self._point(key, amiss[:BATCH]) if amiss else None
         seconds = None
         if not stack:
@@ -77,10 +80,28 @@ class Stacks:
         stack = None
         with suppress(UnknownKind):
             stack = await self._client.find(STACKS, key) if STACK_NAME.fullmatch(key.name) else None
-        return await for_each(
-            members,
-            lambda each: set_references(self._client, each.kind.kind, each.obj, references_for(each, stack)),
+
+        async def point(member: Member) -> None:
+            # Live, since a child whose owner has only just gone must be left to the garbage collector.
+            owners = [await self._owner(key.namespace, each) for each in member.other_owners]
+            references = references_for(member, None if is_child(member, owners) else stack)
+            await set_references(self._client, member.kind.kind, member.obj, references)
+
+        return await for_each(members, point)
+
+    def _is_child(self, member: Member, labelled: Collection[str]) -> bool:
+        """As far as the cache can tell."""
+        return any(
+            each["uid"] in labelled or not self._members.table().of(each) for each in member.other_owners
         )
+
+    async def _owner(self, namespace: str, reference: Json) -> Json | None:
+        with suppress(UnknownKind):
+            if kind := self._members.table().of(reference):
+                return await self._client.find(
+                    kind.kind, Key(namespace, reference["name"]), metadata_only=True
+                )
+        return None
 
 
 def _is_amiss(member: Member, stack: Json | None) -> bool:

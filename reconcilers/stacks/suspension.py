@@ -4,16 +4,18 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from kubedefer.api.kinds import PODS
 from kubedefer.api.stack import FINALIZER, STACKS, StackStatus
 from kubedefer.api.suspension import CONDITION, ORDER_ANNOTATION
-from kubedefer.plan.objects import finalizers_of, is_deleted, key_of
+from kubedefer.plan.objects import finalizers_of, is_deleted, key_of, labels_of
 from kubedefer.plan.runner import Wait
-from kubedefer.plan.stacks import orders
+from kubedefer.plan.stacks import karmada, orders, readiness
 from kubedefer.plan.stacks.members import STACK_NAME, Member
-from kubedefer.plan.stacks.orders import RESUME, Order
-from kubedefer.plan.stacks.pausing import held
-from kubedefer.plan.stacks.suspension import Move
+from kubedefer.plan.stacks.orders import RESUME, STOP, Order
+from kubedefer.plan.stacks.pausing import awaits_stack, held, would_undo_a_teardown
+from kubedefer.plan.stacks.suspension import Move, not_ready
 from kubedefer.plan.text import parse_time, printable
+from kubedefer.reconcilers import writes
 from kubedefer.reconcilers.ownership import Ownership
 from kubedefer.reconcilers.shared import Shared
 from kubedefer.reconcilers.stacks.looks import Look, Looks
@@ -32,6 +34,7 @@ from kubedefer.runtime import (
 BATCH = 500
 """Members written to on one live reading of their Stack."""
 MAX_NAMED = 20
+MAX_NOT_READY = 2000
 FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.3, 10
 """Members are watched by their metadata, which shows neither pods nor readiness. The looks thin out with time."""
 LONGEST_SLEEP_SECONDS = 300
@@ -50,7 +53,9 @@ class Suspender:
         """Make one move, and put it in `status`, which the caller writes. `why` is empty if nothing is awaited."""
         now, before = time.time(), find_condition(status.conditions, CONDITION)
         order = orders.order_of(stack, now)
-        if not (order or held(cached) or (before and before.status != "False")):
+        # What a teardown has paused is not to be resumed.
+        ours = [each for each in held(cached) if not (is_deleted(stack) and would_undo_a_teardown(each))]
+        if not (order or ours or (before and before.status != "False")):
             self._report(stack, status, None, Move("NotSuspended"))
             return Wait("")
         try:
@@ -59,8 +64,11 @@ class Suspender:
             why = f"kubedefer cannot read the members: {error}"
             look = Look(Move("Suspending" if order else "Resuming", why))
         move = look.move
+        status.stopped = status.stopped or status.suspension == str(STOP)
+        if order and status.suspension != str(order) and not status.stopped:
+            status.not_ready = sorted({*status.not_ready, *not_ready(look.members, now)})[:MAX_NOT_READY]
         self._report(stack, status, order, move)
-        changed = False
+        changed, replies = False, list[Member]()
         if move.writes:
             # First, so that no member changes under a condition that says otherwise.
             await self._ownership.confirm(stack, status)
@@ -71,18 +79,52 @@ class Suspender:
             else:
                 move = self._looks.ending(stack, look, replies, now) or move
             self._report(stack, status, order, move)
+        await self._help_along(look, replies)
         if not move.under_way and before and before.reason != move.reason:
             # First, since it fails if the Stack has changed meanwhile.
             await self._ownership.write_status(stack, status)
             self._recorder.emit(stack, move.reason, move.message or _said(stack, order))
         return Wait(printable(move.message)[:1000], 0 if changed else _patience(stack, status, move, now))
 
+    async def _help_along(self, look: Look, replies: Sequence[Member]) -> None:
+        """Do what the members' own controllers leave undone."""
+        for member in look.move.awaited:
+            if orders.record_of(member.kind, member.obj) and (
+                pod := readiness.next_to_delete(member, look.pods)
+            ):
+                await writes.delete(self._client, PODS, pod)
+        for member in {each.obj["metadata"]["uid"]: each for each in (*look.members, *replies)}.values():
+            await self._update_bindings(member)
+
+    async def _update_bindings(self, member: Member) -> None:
+        policy, label = member.obj, karmada.POLICY_ID_LABEL
+        if (
+            str(member.kind) != karmada.POLICY
+            or not karmada.is_lazy(policy)
+            or label not in labels_of(policy)
+        ):
+            return
+        with suppress(UnknownKind):
+            for binding in await self._client.list(
+                karmada.BINDINGS, namespace=key_of(policy).namespace, labels={label: labels_of(policy)[label]}
+            ):
+                if patch := karmada.binding_patch(policy, binding):
+                    with suppress(NotFound):
+                        await self._client.patch(karmada.BINDINGS, key_of(binding), patch)
+
     async def release(self, members: Sequence[Member]) -> str | None:
         """Restore all at once, for a Stack that keeps no order any more. Gives the first failure."""
-        return await for_each(held(members), lambda each: self.give(each, None))
+
+        async def restore(member: Member) -> None:
+            await self._update_bindings(
+                await self.give(member, None, whole=str(member.kind) == karmada.POLICY)
+            )
+
+        return await for_each(held(members), restore)
 
     async def release_strays(self, key: Key, cached: Sequence[Member]) -> str | None:
         """Those whose Stack has gone. One that the cache has not seen yet is not gone."""
+        cached = [each for each in cached if not (awaits_stack(each) and each.stack)]
         if not held(cached):
             return None
         with suppress(UnknownKind):
@@ -104,10 +146,10 @@ class Suspender:
         return member
 
     async def _give_all(
-        self, writes: Sequence[tuple[Member, Order | None]]
+        self, orders_due: Sequence[tuple[Member, Order | None]]
     ) -> tuple[list[Member], bool, str | None]:
         """Those that have changed; whether there is something new to look at; and the first failure."""
-        wanted, overtaken = {id(member): order for member, order in writes}, False
+        wanted, overtaken = {id(member): order for member, order in orders_due}, False
         replies: list[Member] = []
 
         async def give(member: Member) -> None:
@@ -120,7 +162,7 @@ class Suspender:
                 if given.obj["metadata"]["resourceVersion"] != member.obj["metadata"]["resourceVersion"]:
                     replies.append(given)
 
-        failure = await for_each([member for member, _ in writes], give)
+        failure = await for_each([member for member, _ in orders_due], give)
         return replies, overtaken or bool(replies), failure
 
     def _report(self, stack: Json, status: StackStatus, order: Order | None, move: Move) -> None:
@@ -130,6 +172,8 @@ class Suspender:
             status.conditions, CONDITION, move.suspended, move.reason, message, generation=generation
         )
         status.suspension = str(order or "")
+        status.stopped = order == STOP or (status.stopped and move.under_way)
+        status.not_ready = [] if move.reason == "NotSuspended" else status.not_ready
         status.not_suspended = [str(each) for each in move.resisting[:MAX_NAMED]]
 
 

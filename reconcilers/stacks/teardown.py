@@ -106,6 +106,13 @@ class Teardown:
             return wait
         if wait := teardown.awaits_resume(stack, status):
             return wait
+        if undoers := teardown.to_pause(members, status.wave):
+            failure = await for_each(undoers, lambda each: self._suspender.give(each, orders.FREEZE))
+            return (
+                Wait(f"cannot pause {failure}", RETRY_SECONDS)
+                if failure
+                else Wait(f"pausing {listed(undoers, 100)}", 0)
+            )
         tasks: list[Task] = []
         for stage in teardown.stages(stack, members, await self._pull_secrets(stack)):
             status.wave = stage.wave

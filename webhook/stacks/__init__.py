@@ -2,12 +2,14 @@
 
 from kubedefer.api.members import NAMESPACES
 from kubedefer.api.stack import STACKS
+from kubedefer.plan.stacks.applies import keep_through_undo
 from kubedefer.runtime import Json, Manager, Review, WebhookServer
 from kubedefer.webhook.dry_run import DryRun
 from kubedefer.webhook.refusing import refusing
 from kubedefer.webhook.stacks.guard import Guard
 from kubedefer.webhook.stacks.lookup import Lookup
 from kubedefer.webhook.stacks.members import MemberAdmission, changes_membership
+from kubedefer.webhook.stacks.protection import Protection
 from kubedefer.webhook.stacks.stacks import StackAdmission, add_finalizer
 from kubedefer.webhook.stacks.suspension import SuspensionAdmission
 
@@ -17,8 +19,16 @@ def register(manager: Manager, server: WebhookServer, namespace: str, dry_run: D
     stacks = StackAdmission(manager.client, lookup, dry_run)
     membership = MemberAdmission(manager.client, lookup)
     suspension = SuspensionAdmission(manager.client, lookup)
+    protection = Protection(manager.client, lookup)
 
     async def admit_member(review: Review[Json]) -> None:
+        if review.object and review.old_object and not review.subresource:
+            for key in keep_through_undo(
+                review.object, review.old_object, review.options.get("fieldManager", "")
+            ):
+                review.warn(
+                    f"a rollback leaves the annotation {key} as it is: change it in a write of its own"
+                )
         if changes_membership(review):
             await membership.admit(review)
         await suspension.admit(review)
@@ -26,6 +36,8 @@ def register(manager: Manager, server: WebhookServer, namespace: str, dry_run: D
     server.mutate("/admit-member", dict, refusing(admit_member))
     server.mutate("/mutate-member", dict, refusing(membership.admit))
     server.validate("/validate-scale", dict, refusing(suspension.check_scale))
+    server.validate("/protect-member", dict, refusing(protection.check_member))
+    server.validate("/protect-claim", dict, refusing(protection.check_claim))
     server.mutate("/mutate-stack", STACKS, add_finalizer)
     server.validate("/validate-stack", STACKS, refusing(stacks.check))
     server.validate("/validate-namespace", NAMESPACES, refusing(stacks.check_namespace))

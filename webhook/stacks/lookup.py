@@ -1,11 +1,17 @@
 """The table of kinds, and live reads of objects of those kinds."""
 
 from kubedefer.api.members import CONFIG_MAPS, KINDS_CONFIG_MAP, STACK_LABEL, MemberKind
+from kubedefer.api.node_names import NODES
+from kubedefer.api.stack import STACKS
+from kubedefer.plan.nodes.node import slim
+from kubedefer.plan.objects import is_deleted, key_of, watched_namespaces
 from kubedefer.plan.refusal import Refusal
+from kubedefer.plan.stacks import karmada
 from kubedefer.plan.stacks.kinds import CurrentTable, KindTable
 from kubedefer.plan.stacks.members import Member
+from kubedefer.plan.stacks.orders import FREEZE, order_of
 from kubedefer.plan.stacks.owner import Target
-from kubedefer.runtime import Forbidden, Json, Key, Manager, UnknownKind
+from kubedefer.runtime import Forbidden, Json, Key, Manager, Review, UnknownKind
 
 
 class Lookup:
@@ -18,6 +24,30 @@ class Lookup:
         self._config = manager.cache.watch(
             CONFIG_MAPS, namespace=namespace, fields={"metadata.name": KINDS_CONFIG_MAP}
         )
+        self._suspended = manager.cache.watch(STACKS, fields=watched_namespaces(namespace)).index(
+            lambda stack: [key_of(stack).namespace] if order_of(stack, float("-inf")) else []
+        )
+        self._nodes = manager.cache.watch(NODES, scrub=slim)
+
+    def kind_of(self, review: Review[Json]) -> MemberKind:
+        """Also for a kind that is not in the table."""
+        of = review.kind
+        return self.table().find(of.group, of.kind) or MemberKind(
+            group=of.group, version=of.version, name=of.kind
+        )
+
+    def frozen(self, namespace: str, now: float) -> set[str]:
+        """The names of the Stacks under a whole Freeze. From the cache, since every change to a member asks."""
+        stacks = self._suspended.get(namespace)
+        return {
+            key_of(each).name for each in stacks if order_of(each, now) == FREEZE and not is_deleted(each)
+        }
+
+    async def has_no_pods(self) -> bool:
+        """Whether this is Karmada's API server. A cluster may have no Nodes for a while, or Karmada's CRDs."""
+        if self._nodes.keys():
+            return False
+        return any(str(each.kind) == karmada.POLICY for each in await self._client.discovery.resources())
 
     def table(self) -> KindTable:
         return self._table.of(self._config.get(self._key))

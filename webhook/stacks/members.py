@@ -13,7 +13,7 @@ from kubedefer.api.suspension import SUSPEND_ANNOTATION
 from kubedefer.plan.objects import annotations_of, describe, is_deleted, labels_of
 from kubedefer.plan.ownership import references_of
 from kubedefer.plan.refusal import Refusal, quoted, refuse_any
-from kubedefer.plan.stacks import members, owner
+from kubedefer.plan.stacks import karmada, members, owner
 from kubedefer.plan.stacks.kinds import HOW_TO_ADD, KindTable
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.owner import Target
@@ -64,6 +64,9 @@ class MemberAdmission:
                 "persistentVolumeClaimRetentionPolicy.whenDeleted is Delete, so its claims go with the Stack; "
                 "Retain keeps them"
             )
+        if str(member.kind) == karmada.POLICY and member.stack:
+            for warning in karmada.policy_warnings(obj):
+                review.warn(warning)
         if former and former.kept and not member.kept and member.stack:
             review.warn(f"it is no longer kept, and will be deleted with Stack {quoted(member.stack)}")
         references = references_of(obj)
@@ -76,6 +79,10 @@ class MemberAdmission:
     async def _stack_of(self, review: Review[Json], member: Member, former: Member | None) -> Json | None:
         if not (name := member.stack) or member.kept or not members.STACK_NAME.fullmatch(name):
             return None
+        if members.is_child(
+            member, [await self._owner(review.namespace, each) for each in member.other_owners]
+        ):
+            return None
         stack = await self._client.find(STACKS, Key(review.namespace, name))
         if stack and is_deleted(stack) and not (former and former.goes_with(stack)):
             review.warn(
@@ -83,6 +90,11 @@ class MemberAdmission:
             )
             return None
         return stack
+
+    async def _owner(self, namespace: str, reference: Json) -> Json | None:
+        kind = self._lookup.table().of(reference)
+        named = kind and owner.is_name(reference["name"])
+        return await self._lookup.find(namespace, Target(kind, reference["name"])) if kind and named else None
 
     async def _with_owner(
         self,

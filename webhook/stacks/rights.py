@@ -8,7 +8,7 @@ from kubedefer.api.stack import STACKS, spec_of
 from kubedefer.plan import ownership
 from kubedefer.plan.refusal import Refusal, quoted
 from kubedefer.plan.stacks.members import Member
-from kubedefer.plan.stacks.pausing import takes_part
+from kubedefer.plan.stacks.pausing import takes_part, would_undo_a_teardown
 from kubedefer.runtime import Client, Json, UnknownKind, UserInfo
 from kubedefer.webhook.access import may
 from kubedefer.webhook.stacks.lookup import Lookup
@@ -54,6 +54,15 @@ class Rights:
             raise self._refusal(
                 f"spec.suspend: this suspends or resumes objects that have its label ({kinds})", "patch those"
             )
+
+    async def to_pause_what_is_kept(self, stack: Json) -> None:
+        """For as long as its teardown takes."""
+        if await self._may_do_anything():
+            return
+        if kinds := await self._refused(
+            "patch", lambda each: each.kept and would_undo_a_teardown(each) and _follows(each, [stack])
+        ):
+            raise self._refusal(f"deleting it pauses objects that have its label ({kinds})", "patch those")
 
     async def _refused(self, verb: str, concerns: Callable[[Member], bool]) -> str:
         """The kinds of the members concerned that the user may not do this to."""

@@ -2,14 +2,16 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 from kubedefer.api import names
+from kubedefer.api.members import STACK_LABEL
 from kubedefer.api.stack import FINALIZER, STACKS, spec_of, status_of
 from kubedefer.plan import ownership
 from kubedefer.plan.objects import describe, finalizers_of, is_deleted, key_of
 from kubedefer.plan.refusal import Refusal, quoted, refuse_any
-from kubedefer.plan.stacks import orders, spec, teardown
-from kubedefer.runtime import Client, Json, Review
+from kubedefer.plan.stacks import karmada, orders, spec, teardown
+from kubedefer.runtime import Client, Forbidden, Json, Review, UnknownKind
 from kubedefer.webhook.dry_run import DryRun
 from kubedefer.webhook.stacks.lookup import Lookup
 from kubedefer.webhook.stacks.rights import Rights
@@ -34,7 +36,9 @@ class StackAdmission:
         rights = Rights(self._client, self._lookup, review.user, review.namespace)
         try:
             if stack:
+                refuse_any(spec.apply_problems(stack, old, review.options.get("fieldManager", "")))
                 await self._check_write(stack, old, rights)
+                await self._check_karmada(review, stack, old)
                 for warning in (
                     orders.warnings(stack, time.time()) if orders.changes_suspension(stack, old) else ()
                 ):
@@ -72,6 +76,30 @@ class StackAdmission:
         if spec.begins_to_adopt(stack, old):
             await rights.to_tear_down(stack)
 
+    async def _check_karmada(self, review: Review[Json], stack: Json, old: Json | None) -> None:
+        if await self._lookup.has_no_pods():
+            if (
+                spec_of(stack).defer_containers
+                and spec_of(stack).defer_containers != spec_of(old or {}).defer_containers
+            ):
+                raise Refusal(
+                    "spec.deferContainers: Karmada's API server runs no pods: remove the steps, and put them in a "
+                    "DeferPolicy or a Stack in the member clusters"
+                )
+            if not old:
+                review.warn(
+                    "this API server has no pods, so a teardown's waves do not wait for those in member clusters"
+                )
+        order = orders.order_of(stack, time.time())
+        if order and order.mode == "Freeze" and orders.changes_suspension(stack, old):
+            with suppress(UnknownKind, Forbidden):
+                labels = {STACK_LABEL: key_of(stack).name}
+                for policy in await self._client.list(
+                    karmada.POLICIES, namespace=review.namespace, labels=labels
+                ):
+                    for warning in karmada.policy_warnings(policy):
+                        review.warn(warning)
+
     async def _check_deletion(self, stack: Json, options: Json, rights: Rights) -> None:
         """Members are checked for an orphaning too: it is only a finalizer, which a patch can take off."""
         await rights.to_tear_down(stack)
@@ -82,6 +110,7 @@ class StackAdmission:
             return
         if spec_of(stack).defer_containers:
             await rights.to_run_steps()
+        await rights.to_pause_what_is_kept(stack)
         current: Json | None = stack
         for _ in range(LOOKS):
             if not current or is_deleted(current) or _is_in_hand(current):

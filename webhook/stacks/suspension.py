@@ -4,20 +4,18 @@ import time
 from contextlib import suppress
 
 from kubedefer.api.kinds import PODS
-from kubedefer.api.members import STACK_LABEL, MemberKind
+from kubedefer.api.members import STACK_LABEL
 from kubedefer.api.stack import STACKS
-from kubedefer.api.suspension import IGNORE, ORDER_ANNOTATION, RECORD_ANNOTATION, SUSPEND_ANNOTATION
+from kubedefer.api.suspension import OPT_OUT, ORDER_ANNOTATION, RECORD_ANNOTATION
 from kubedefer.plan.objects import annotations_of, describe
 from kubedefer.plan.refusal import Refusal, quoted
-from kubedefer.plan.stacks import holding, orders, pausing
+from kubedefer.plan.stacks import holding, karmada, orders, pausing, versions
 from kubedefer.plan.stacks.members import STACK_NAME, Member
-from kubedefer.plan.stacks.orders import STOP, Order
+from kubedefer.plan.stacks.orders import FREEZE, STOP, Order
 from kubedefer.plan.stacks.pausing import followed
 from kubedefer.runtime import Client, Json, Key, Review, UnknownKind
 from kubedefer.webhook.stacks.lookup import Lookup
 from kubedefer.webhook.stacks.members import MAX_LOOKUPS
-
-_OPT_OUT = f"annotate it {SUSPEND_ANNOTATION}={IGNORE}"
 
 
 class SuspensionAdmission:
@@ -26,11 +24,9 @@ class SuspensionAdmission:
 
     async def admit(self, review: Review[Json]) -> None:
         """Called once for a request: to a second call, a member just restored would look like a `replace`."""
-        if not (obj := review.object):
+        if not (obj := review.object) or karmada.is_copy(obj):
             return
-        of, old = review.kind, review.old_object
-        kind = self._lookup.table().find(of.group, of.kind)
-        member = Member(kind or MemberKind(group=of.group, version=of.version, name=of.kind), obj)
+        of, old, member = review.kind, review.old_object, Member(self._lookup.kind_of(review), obj)
         try:
             if review.subresource:
                 _keep_record(obj, old or {})
@@ -53,7 +49,7 @@ class SuspensionAdmission:
                 if obj and orders.order_in(orders.record_of(kind, obj)) == STOP:
                     raise Refusal(
                         f"{describe(kind.name, obj)} is stopped with Stack {quoted(Member(kind, obj).stack)}: "
-                        f"resume the Stack, or {_OPT_OUT}. To set the replicas that it resumes with, "
+                        f"resume the Stack, or {OPT_OUT}. To set the replicas that it resumes with, "
                         "patch or apply spec.replicas"
                     )
 
@@ -65,24 +61,41 @@ class SuspensionAdmission:
         joins = not old or followed(member) != followed(Member(member.kind, old))
         if joins:
             await self._warn_of_ring(review, member)
-            order = await self._order_of(review.namespace, member)
+            order, early = await self._order_of(review.namespace, member, old)
         else:
             order = orders.order_in(stored) if given is None else orders.parse_order(given)
+            early = bool(stored and stored.awaits_stack and given is None)
+        if joins and old and (why := versions.why_left_as_it_is(Member(member.kind, old), order)):
+            review.warn(f"Stack {quoted(member.stack)} is suspended ({order}), but {why}")
+            order, joins = orders.order_in(stored), False
         changed = False
         if old and stored and given is None:
             changed = obj.get("spec") != old.get("spec") or holding.has_slipped(obj, stored)
         copied = old and not stored and orders.record_of(member.kind, obj)
 
-        holding.hold(member, old, order)
+        holding.hold(member, old, order, review.options.get("fieldManager", ""), awaits_stack=early)
 
+        if (
+            not old
+            and RECORD_ANNOTATION not in annotations_of(obj)
+            and followed(member) in self._lookup.frozen(review.namespace, time.time())
+            and not pausing.resists(member, order)
+        ):
+            review.warn(pausing.not_held(member, "creation"))
+        if changed and old and order == FREEZE and _replicas(obj) != _replicas(old):
+            review.warn(pausing.not_held(member, "scaling"))
         if holding.overrides_retention(member):
             review.warn("whenScaled reads Retain only while it is stopped: resuming sets it back to Delete")
         if not (joins or changed or copied):
             return
         state = f"Stack {quoted(member.stack)} is suspended ({order})"
-        if joins and pausing.resists(member, order):
+        if joins and early:
+            review.warn(
+                f"it stays suspended until Stack {quoted(member.stack)} exists: to wake it now, {OPT_OUT}"
+            )
+        elif joins and pausing.resists(member, order):
             if member.kind.kind == PODS and not old:
-                raise Refusal(f"{state}, and a bare Pod cannot be: resume the Stack, or {_OPT_OUT}")
+                raise Refusal(f"{state}, and a bare Pod cannot be: resume the Stack, or {OPT_OUT}")
             review.warn(f"{state}, but this {member.kind.name} cannot be, and goes on")
         elif RECORD_ANNOTATION in annotations_of(obj) and joins:
             review.warn(f"{state}, and so is this {member.kind.name}")
@@ -103,13 +116,22 @@ class SuspensionAdmission:
         if above == member.name:
             review.warn(f"label {STACK_LABEL}: {pausing.ring([*names, member.name])}")
 
-    async def _order_of(self, namespace: str, member: Member) -> Order | None:
-        """Read live, since the Stack may be from the same `kubectl apply`."""
+    async def _order_of(self, namespace: str, member: Member, old: Json | None) -> tuple[Order | None, bool]:
+        """And whether that is its own, as it comes from a backup ahead of its Stack.
+
+        Read live, since the Stack may be from the same `kubectl apply`.
+        """
         name = followed(member)
         if not name or not member.kind.suspends or not STACK_NAME.fullmatch(name):
-            return None
-        stack = await self._client.find(STACKS, Key(namespace, name))
-        return orders.order_of(stack, time.time()) if stack else None
+            return None, False
+        if stack := await self._client.find(STACKS, Key(namespace, name)):
+            return orders.order_of(stack, time.time()), False
+        own = None if old else orders.order_in(orders.record_of(member.kind, member.obj))
+        return own, bool(own)
+
+
+def _replicas(obj: Json) -> object:
+    return (obj.get("spec") or {}).get("replicas")
 
 
 def _keep_record(obj: Json, old: Json) -> None:

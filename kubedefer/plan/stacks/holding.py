@@ -5,8 +5,7 @@ owner's value, and the record and the fields change in one write.
 """
 
 import copy
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -16,59 +15,75 @@ from kubedefer.api.members import STOPPED_PATH
 from kubedefer.api.suspension import ORDER_ANNOTATION, RECORD_ANNOTATION, Record, Saved
 from kubedefer.plan.objects import annotations_of
 from kubedefer.plan.refusal import Refusal
-from kubedefer.plan.stacks import pausing
+from kubedefer.plan.stacks import applies, pausing, pointer, versions
 from kubedefer.plan.stacks.members import Member
-from kubedefer.plan.stacks.orders import Order, record_of
+from kubedefer.plan.stacks.orders import STOP, Order, record_of
 from kubedefer.runtime import Json
 
 
-def hold(member: Member, old: Json | None, order: Order | None) -> None:
+def hold(
+    member: Member, old: Json | None, order: Order | None, manager: str = "", *, awaits_stack: bool = False
+) -> None:
     """Make the object, in place, what is to be stored. `old` is the stored one, and `order` its Stack's.
 
     Only the stored record counts: `replace` drops it, and `rollout undo` brings an earlier one back. A new
     object's own record counts, since it comes from a backup together with the suspended values.
+    `manager` is the write's field manager.
     """
-    obj = member.obj
-    restore(obj, record_of(member.kind, old or obj))
-    if record := _suspend(member, (old or {}).get("status") or {}, order):
+    obj, stored = member.obj, record_of(member.kind, old or member.obj)
+    restore(obj, stored, set(applies.stated_paths(obj, old, manager, stored)) if old and stored else ())
+    before = _as_written(Member(member.kind, old), stored) if old else member
+    new_template = order == STOP and versions.has_new_template(member, before, stored)
+    if record := _suspend(member, Member(member.kind, old or {"metadata": {}}), order):
+        record.new_template, record.awaits_stack = new_template, awaits_stack
         obj["metadata"]["annotations"] = annotations_of(obj) | {RECORD_ANNOTATION: records.write(record)}
 
 
-def _suspend(member: Member, status: Json, order: Order | None) -> Record | None:
+def _as_written(member: Member, record: Record | None) -> Member:
+    """A copy with its owner's values."""
+    metadata = {**member.obj["metadata"], "managedFields": None}
+    written = Member(member.kind, msgspec.to_builtins({**member.obj, "metadata": metadata}))
+    restore(written.obj, record)
+    return written
+
+
+def _suspend(member: Member, stored: Member, order: Order | None) -> Record | None:
     """Set the fields of an object that has its owner's values. None if the order does not concern it."""
     obj = member.obj
-    if str(member.kind) == "DaemonSet.apps" and _get(obj, STOPPED_PATH) is not None:
-        _put(obj, STOPPED_PATH, None)  # `rollout undo` went back to the stopped template
-        _prune(obj, STOPPED_PATH, 1)
+    if str(member.kind) == "DaemonSet.apps" and pointer.get(obj, STOPPED_PATH) is not None:
+        pointer.put(obj, STOPPED_PATH, None)  # `rollout undo` went back to the stopped template
+        pointer.prune(obj, STOPPED_PATH, 1)
     if not (order := pausing.share_of(member, order)):
         return None
     fields = []
-    for setting in pausing.settings(member, order, status):
+    for setting in pausing.settings(member, order, stored):
         value = list(setting.value) if isinstance(setting.value, tuple) else setting.value
-        original = _get(obj, setting.path)
-        made = _put(obj, setting.path, value)
+        original = pointer.get(obj, setting.path)
+        made = pointer.put(obj, setting.path, value)
         fields.append(Saved(path=setting.path, held=value, original=original, made=made))
     return Record(
         version=1, kind=str(member.kind), mode=order.mode, clusters=list(order.clusters), fields=fields
     )
 
 
-def restore(obj: Json, record: Record | None) -> None:
-    """In place. A field that is not at its suspended value has been set by its owner, and stays."""
+def restore(obj: Json, record: Record | None, stated: Collection[str] = ()) -> None:
+    """In place. A field that is not at its suspended value, or is `stated`, has been set by its owner, and stays."""
     annotations = annotations_of(obj)
     ours = [annotations.pop(name, None) for name in (RECORD_ANNOTATION, ORDER_ANNOTATION)]
     for saved in reversed(record.fields if record else ()):
-        value = _own_value(_get(obj, saved.path), saved)
-        _put(obj, saved.path, value)
+        if saved.path in stated:
+            continue
+        value = _own_value(pointer.get(obj, saved.path), saved)
+        pointer.put(obj, saved.path, value)
         if value is None:
-            _prune(obj, saved.path, saved.made)
+            pointer.prune(obj, saved.path, saved.made)
     if any(ours) and not annotations_of(obj):
         obj["metadata"].pop("annotations", None)
 
 
 def has_slipped(obj: Json, record: Record) -> bool:
     """Whether a field is not at its suspended value."""
-    return any(_get(obj, saved.path) != saved.held for saved in record.fields)
+    return any(pointer.get(obj, saved.path) != saved.held for saved in record.fields)
 
 
 def overrides_retention(member: Member) -> bool:
@@ -81,10 +96,9 @@ def is_held(member: Member, record: Record, order: Order) -> bool:
     """Whether the stored object is as this order would leave it. `record` is its own."""
     if has_slipped(member.obj, record) or ORDER_ANNOTATION in annotations_of(member.obj):
         return False
-    metadata = {**member.obj["metadata"], "managedFields": None}
-    again = Member(member.kind, msgspec.to_builtins({**member.obj, "metadata": metadata}))
-    restore(again.obj, record)
-    return _suspend(again, member.obj.get("status") or {}, order) == record
+    return _suspend(_as_written(member, record), member, order) == msgspec.structs.replace(
+        record, new_template=False
+    )
 
 
 def refuse_unreadable(obj: Json, old: Json | None) -> None:
@@ -104,44 +118,3 @@ def _own_value(value: Any, saved: Saved) -> Any:
         own = saved.original if isinstance(saved.original, list) else []
         return [item for item in value if item in own or item not in saved.held] or None
     return value
-
-
-@lru_cache(maxsize=256)
-def _steps(path: str) -> tuple[str, ...]:
-    return tuple(step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:]) or ("",)
-
-
-def _at(obj: Any, steps: Sequence[str]) -> Any:
-    for step in steps:
-        obj = obj.get(step) if isinstance(obj, dict) else None
-    return obj
-
-
-def _get(obj: Json, path: str) -> Any:
-    return _at(obj, _steps(path))
-
-
-def _put(obj: Json, path: str, value: Any) -> int:
-    """None removes the field. Returns how many maps it had to make."""
-    *above, last = _steps(path)
-    if value is None:
-        if isinstance(parent := _at(obj, above), dict):
-            parent.pop(last, None)
-        return 0
-    made = 0
-    for step in above:
-        if obj.get(step) is None:
-            obj[step], made = {}, made + 1
-        if not isinstance(obj := obj[step], dict):
-            raise Refusal(
-                f"{path[:200]} cannot be set, since {step[:80]} is no map: correct the kind's entry"
-            )
-    obj[last] = value
-    return made
-
-
-def _prune(obj: Json, path: str, levels: int) -> None:
-    above = _steps(path)[:-1]
-    for depth in range(len(above), max(len(above) - levels, 0), -1):
-        if _at(obj, above[:depth]) == {}:
-            del _at(obj, above[: depth - 1])[above[depth - 1]]

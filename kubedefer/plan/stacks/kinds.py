@@ -37,6 +37,10 @@ class KindTable:
     def find(self, group: str, name: str) -> MemberKind | None:
         return self._kinds.get((group, name))
 
+    def of(self, reference: Json) -> MemberKind | None:
+        """The kind that an ownerReference names."""
+        return self.find(reference["apiVersion"].rpartition("/")[0], reference["kind"])
+
     def named(self, text: str) -> list[MemberKind]:
         """Those that `Kind` or `Kind.group` can mean. With no group, a built-in kind comes before any other."""
         name, dot, group = text.partition(".")

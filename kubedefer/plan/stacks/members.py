@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kubedefer.api import names
-from kubedefer.api.members import KEEP_ANNOTATION, STACK_LABEL, WAVE_ANNOTATION, MemberKind
+from kubedefer.api.members import HOOK_ANNOTATIONS, KEEP_ANNOTATION, STACK_LABEL, WAVE_ANNOTATION, MemberKind
 from kubedefer.api.stack import FINALIZER, STACKS
 from kubedefer.api.suspension import IGNORE, SUSPEND_ANNOTATION
 from kubedefer.plan import ownership
@@ -33,11 +33,19 @@ class Member:
     @property
     def stack(self) -> str | None:
         """An object with a controller has its labels from a template, and goes when its controller does."""
-        return None if self.controlled else labels_of(self.obj).get(STACK_LABEL)
+        return None if self.controlled or self.is_hook else labels_of(self.obj).get(STACK_LABEL)
 
     @property
     def controlled(self) -> bool:
         return controller_uid(self.obj) is not None
+
+    @property
+    def is_hook(self) -> bool:
+        return any(annotations_of(self.obj).get(name, "Skip") != "Skip" for name in HOOK_ANNOTATIONS)
+
+    @property
+    def other_owners(self) -> list[Json]:
+        return [each for each in ownership.references_of(self.obj) if not ownership.points_at(each, STACKS)]
 
     @property
     def kept(self) -> bool:
@@ -66,7 +74,9 @@ def slim(obj: Json) -> None:
     metadata.pop("managedFields", None)
     ours = f"{names.GROUP}/"
     metadata["annotations"] = {
-        key: value for key, value in annotations_of(obj).items() if key.startswith(ours)
+        key: value
+        for key, value in annotations_of(obj).items()
+        if key.startswith(ours) or key in HOOK_ANNOTATIONS
     }
 
 
@@ -80,6 +90,15 @@ def references_for(member: Member, stack: Json | None) -> list[Json]:
         return ownership.pointed(references, STACKS, None)
     has = ownership.carries(member.obj, stack["metadata"]["uid"]) and is_deleted(stack)
     return ownership.pointed(references, STACKS, stack if has or ownership.adopts(stack, FINALIZER) else None)
+
+
+def is_child(member: Member, owners: Iterable[Json | None]) -> bool:
+    """Whether it has its label from an owner, as an operator copies its resource's labels to what it makes.
+
+    `owners` are its other owners, with None for one that is gone or cannot be read. Our reference would keep it
+    from going with them, and would change nothing else: a teardown deletes nothing that has another owner.
+    """
+    return any(owner is None or labels_of(owner).get(STACK_LABEL) == member.stack for owner in owners)
 
 
 def problems(obj: Json, old: Json | None) -> Iterator[str]:

@@ -13,6 +13,7 @@ from kubedefer.api.stack import STACKS, StackSpec, spec_of
 from kubedefer.api.suspension import RECORD_ANNOTATION, SETTABLE, Mode, Record, Suspension
 from kubedefer.plan.objects import annotations_of
 from kubedefer.plan.refusal import Refusal, quoted
+from kubedefer.plan.stacks import karmada
 from kubedefer.plan.steps import DNS_LABEL
 from kubedefer.plan.text import parse_time
 from kubedefer.runtime import Json
@@ -52,10 +53,11 @@ def parse_order(text: str) -> Order | None:
 
 def record_of(kind: object, obj: Json) -> Record | None:
     """None also for a copy from an object of another kind, for one that cannot be read, and for a forged one.
+    Nor is a record that Karmada has propagated ours to act on.
 
     Callers share what it returns, and must not change it.
     """
-    if (text := annotations_of(obj).get(RECORD_ANNOTATION)) is None:
+    if (text := annotations_of(obj).get(RECORD_ANNOTATION)) is None or karmada.is_copy(obj):
         return None
     record = _usual_record(text) if len(text) <= _USUAL_LENGTH else _record(text)
     return record if record and record.kind == str(kind) else None

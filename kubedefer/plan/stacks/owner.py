@@ -106,7 +106,7 @@ def parents(member: Member, table: KindTable) -> set[Target]:
     """Its owners of member kinds, and those that it waits for."""
     found = claims(member, table)
     for reference in ownership.references_of(member.obj):
-        kind = table.find(reference["apiVersion"].rpartition("/")[0], reference["kind"])
+        kind = table.of(reference)
         if kind and is_name(reference["name"]):
             found.add(Target(kind, reference["name"]))
     return found

@@ -9,17 +9,16 @@ from kubedefer.plan import after
 from kubedefer.plan.objects import annotations_of, is_deleted, is_finished, true_condition
 from kubedefer.plan.refusal import quoted
 from kubedefer.plan.results import is_terminal
+from kubedefer.plan.stacks import karmada, versions
 from kubedefer.plan.stacks.members import Member
-from kubedefer.plan.stacks.orders import STOP, Order, record_of
+from kubedefer.plan.stacks.orders import FREEZE, STOP, Order, record_of
 from kubedefer.runtime import Json
 
-_POLICY, _WORK = "PropagationPolicy.policy.karmada.io", "Work.work.karmada.io"
 _JOB_SET = "JobSet.jobset.x-k8s.io"
 _WORK_NAMESPACE = "karmada-es-"
 _CLUSTER_NAMES = "/spec/suspension/dispatchingOnClusters/clusterNames"
-QUEUED = ("Job", "JobSet")
+_QUEUED = ("Job", "JobSet")
 """Kueue may own the suspend field of these, and say so in their spec."""
-_NEVER_ROLL = ("Pod", "ReplicaSet.apps", "ReplicationController")
 
 
 def takes_part(member: Member) -> bool:
@@ -62,23 +61,35 @@ def held(members: Iterable[Member]) -> list[Member]:
     return [each for each in members if record_of(each.kind, each.obj) and not is_going(each)]
 
 
+def awaits_stack(member: Member) -> bool:
+    """It came suspended from a backup, and its Stack has yet to follow. Needs only the metadata."""
+    return bool((record := record_of(member.kind, member.obj)) and record.awaits_stack)
+
+
 def share_of(member: Member, order: Order | None) -> Order | None:
     """Its Stack's order, if that concerns this member."""
     kind = member.kind
-    if not order or not takes_part(member):
+    if not order or not takes_part(member) or karmada.is_copy(member.obj):
         return None
     if kind.kind == STACKS:
         return order
-    if order.clusters and str(kind) == _WORK:  # a Work is for the one cluster that its namespace names
+    if order == STOP and str(kind) == karmada.POLICY:  # paused, it would keep the Stop from its clusters
+        return None
+    if (
+        order == FREEZE and str(kind) in versions.NEVER_ROLLING
+    ):  # no field is held, but its template is guarded
+        return order
+    if order.clusters and str(kind) == karmada.WORK:  # a Work is for the one cluster that its namespace names
         namespaces = [_WORK_NAMESPACE + name for name in order.clusters]
         return order if member.obj["metadata"].get("namespace") in namespaces else None
     if order.clusters:
-        return order if str(kind) == _POLICY else None
+        return order if str(kind) == karmada.POLICY else None
     return order if _listed(member, order) and not _is_kueues(member) else None
 
 
-def settings(member: Member, order: Order, status: Json) -> tuple[Setting, ...]:
-    """`member` has its owner's values, and `status` is the stored one."""
+def settings(member: Member, order: Order, stored: Member) -> tuple[Setting, ...]:
+    """`member` has its owner's values."""
+    status = stored.obj.get("status") or {}
     kind, spec, listed = str(member.kind), member.obj.get("spec") or {}, _listed(member, order)
     if member.kind.kind == JOBS:
         # While it waits for other Jobs, `after` holds the field and has its original.
@@ -90,8 +101,9 @@ def settings(member: Member, order: Order, status: Json) -> tuple[Setting, ...]:
         loses_claims = (spec.get("persistentVolumeClaimRetentionPolicy") or {}).get("whenScaled") == "Delete"
         return tuple(each for each in listed if loses_claims or not each.path.endswith("/whenScaled"))
     if kind == "StatefulSet.apps":  # OnDelete rolls nothing, and allows no partition
-        return () if (spec.get("updateStrategy") or {}).get("type") == "OnDelete" else listed
-    if kind == _POLICY and order.clusters:  # Karmada refuses a policy that has both fields
+        on_delete = (spec.get("updateStrategy") or {}).get("type") == "OnDelete"
+        return () if on_delete else (Setting(versions.PARTITION, versions.frozen_partition(stored)),)
+    if kind == karmada.POLICY and order.clusters:  # Karmada refuses a policy that has both fields
         own = spec.get("suspension") or {}
         names = (own.get("dispatchingOnClusters") or {}).get("clusterNames") or []
         paused = Setting(_CLUSTER_NAMES, tuple(dict.fromkeys([*names, *order.clusters])))
@@ -103,7 +115,7 @@ def resists(member: Member, order: Order | None) -> bool:
     """Whether it goes on running, or rolling out, since nothing can pause it."""
     if not order or order.clusters or not member.kind.workload or not takes_part(member):
         return False
-    if share_of(member, order) or (order != STOP and str(member.kind) in _NEVER_ROLL):
+    if share_of(member, order) or (order != STOP and member.kind.kind == PODS):
         return False
     obj, status = member.obj, member.obj.get("status") or {}
     if member.kind.kind == JOBS:
@@ -112,6 +124,27 @@ def resists(member: Member, order: Order | None) -> bool:
         ended = true_condition(obj, "Completed") or true_condition(obj, "Failed")
         return not ended and (order == STOP or not _has_active_jobs(status))
     return not (member.kind.kind == PODS and status and is_terminal(obj))
+
+
+def would_undo_a_teardown(member: Member) -> bool:
+    """It would create or scale up what the teardown takes away. Needs only the metadata."""
+    return (
+        member.kind.pause_first
+        and not member.kind.group.endswith(".karmada.io")
+        and bool(share_of(member, FREEZE))
+    )
+
+
+def would_skip_cleanup(member: Member) -> bool:
+    """If it were deleted as it is, paused by us and not by its owner."""
+    record = record_of(member.kind, member.obj) if member.kind.restore_before_delete else None
+    return bool(
+        record and not is_deleted(member.obj) and any(each.held != each.original for each in record.fields)
+    )
+
+
+def not_held(member: Member, what: str) -> str:
+    return f"Stack {quoted(member.stack)} is frozen, but the {what} of this {member.kind.name} takes effect at once"
 
 
 def _has_active_jobs(job_set_status: Json) -> bool:
@@ -124,4 +157,4 @@ def _listed(member: Member, order: Order) -> tuple[Setting, ...]:
 
 
 def _is_kueues(member: Member) -> bool:
-    return member.kind.name in QUEUED and after.is_kueues(member.obj)
+    return member.kind.name in _QUEUED and after.is_kueues(member.obj)

@@ -1,11 +1,22 @@
 """Whether a member has come to rest, and whether it is back. Both need the whole object."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
+from kubedefer.api import names
 from kubedefer.api.kinds import CRON_JOBS, JOBS, PODS
 from kubedefer.api.stack import STACKS, status_of
 from kubedefer.api.suspension import CONDITION
-from kubedefer.plan.objects import annotations_of, is_finished, is_managed_elsewhere, true_condition
+from kubedefer.plan.objects import (
+    annotations_of,
+    controller_uid,
+    finalizers_of,
+    is_deleted,
+    is_finished,
+    is_managed_elsewhere,
+    key_of,
+    true_condition,
+)
+from kubedefer.plan.stacks import karmada, versions
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.orders import order_of
 from kubedefer.runtime import Json, find_condition
@@ -20,14 +31,30 @@ def is_at_rest(member: Member, running: Collection[str], now: float) -> bool:
         return outcome_of(obj, now) is not None
     if obj["metadata"]["uid"] in running:
         return False
+    if kind == JOBS and is_finished(obj):
+        return names.JOB_FINALIZER not in finalizers_of(obj)
     if kind == JOBS:
-        seen = true_condition(obj, "Suspended") or is_managed_elsewhere(obj)
-        return is_finished(obj) or bool(seen and not status.get("active"))
+        seen = true_condition(obj, "Suspended") or is_managed_elsewhere(obj) or karmada.is_propagated(obj)
+        return bool(seen and not status.get("active"))
     if kind == CRON_JOBS:
         return not status.get("active")
     if str(kind) in (*_REPLICATED, "DaemonSet.apps"):
-        return _is_seen(obj) and not status.get("replicas")
+        # One that no controller has ever seen has no pods, as a template that Karmada sends nowhere.
+        counts = (status.get(field) for field in ("replicas", "currentNumberScheduled", "numberMisscheduled"))
+        return (is_seen(obj) or not status.get("observedGeneration")) and not any(counts)
     return True
+
+
+def next_to_delete(member: Member, pods: Iterable[Json]) -> Json | None:
+    """Of a StatefulSet that is stopping. Under OrderedReady, Kubernetes removes no pod while others are unready."""
+    obj, status = member.obj, member.obj.get("status") or {}
+    stopping = str(member.kind) == "StatefulSet.apps" and obj["spec"].get("replicas") == 0 and is_seen(obj)
+    if not stopping or status.get("readyReplicas", 0) >= status.get("replicas", 0):
+        return None
+    own = [pod for pod in pods if controller_uid(pod) == obj["metadata"]["uid"]]
+    if any(map(is_deleted, own)):
+        return None
+    return max(own, key=lambda pod: (len(key_of(pod).name), key_of(pod).name), default=None)
 
 
 def is_ready(member: Member, now: float) -> bool:
@@ -39,6 +66,9 @@ def is_ready(member: Member, now: float) -> bool:
     if kind == "DaemonSet.apps":
         wanted, available = status.get("desiredNumberScheduled", 0), status.get("numberAvailable", 0)
         updated = status.get("updatedNumberScheduled", 0)
+    elif kind == versions.ROLLOUT:
+        seen = str(status.get("observedGeneration")) == str(obj["metadata"].get("generation"))
+        return not status or (seen and status.get("availableReplicas", 0) >= spec.get("replicas", 1))
     elif kind in _REPLICATED:
         wanted, available = spec.get("replicas", 1), status.get("availableReplicas", 0)
         updated = status.get("updatedReplicas", 0)
@@ -53,7 +83,7 @@ def is_ready(member: Member, now: float) -> bool:
         rolled_out = updated >= wanted - (strategy.get("rollingUpdate") or {}).get("partition", 0)
     else:
         rolled_out = True
-    return bool(_is_seen(obj) and available >= wanted and rolled_out)
+    return bool(is_seen(obj) and available >= wanted and rolled_out)
 
 
 def outcome_of(stack: Json, now: float) -> str | None:
@@ -79,5 +109,5 @@ def _says_ready(obj: Json, status: object) -> bool:
     return all(holds(each) for each in conditions if isinstance(each, dict) and each.get("type") == "Ready")
 
 
-def _is_seen(obj: Json) -> bool:
+def is_seen(obj: Json) -> bool:
     return bool((obj.get("status") or {}).get("observedGeneration", 0) >= obj["metadata"]["generation"])

@@ -7,13 +7,12 @@ from kubedefer.api.members import OWNER_ANNOTATION, STACK_LABEL
 from kubedefer.api.stack import STACKS, StackSpec, spec_of, status_of
 from kubedefer.plan import ownership
 from kubedefer.plan.containers import fit_problems
-from kubedefer.plan.objects import annotations_of, is_deleted, labels_of
+from kubedefer.plan.objects import annotations_of, finalizers_of, is_deleted, labels_of
 from kubedefer.plan.policy import MAX_NAME, size_problem
-from kubedefer.plan.refusal import quoted
 from kubedefer.plan.required import Orders
-from kubedefer.plan.stacks import orders
+from kubedefer.plan.stacks import applies, orders
 from kubedefer.plan.stacks.members import MAX_WAVE
-from kubedefer.plan.steps import DNS_LABEL, STACK, step_problems, volume_problems
+from kubedefer.plan.steps import STACK, account_problems, step_problems, volume_problems
 from kubedefer.runtime import Json
 
 _OF_STEPS = ("deferContainers", "serviceAccountName", "volumes", "deletionPolicy")
@@ -31,13 +30,22 @@ def problems(name: str, spec: StackSpec) -> Iterator[str]:
     for index, step in enumerate(steps):
         if abs(step.wave or 0) > MAX_WAVE:
             yield f"spec.deferContainers[{index}].wave: {step.wave} is out of range: use -{MAX_WAVE} to {MAX_WAVE}"
-    account = spec.service_account_name
-    if account is not None and not all(map(DNS_LABEL.fullmatch, account.split("."))):
-        yield f"spec.serviceAccountName: {quoted(account)} is no name: use a-z, 0-9, - and ., or remove it"
+    yield from account_problems(spec.service_account_name)
     if faults := list(volume_problems(spec.volumes)):
         yield from faults
     elif not any(step.inherit_from or step.rescue for step in steps):
         yield from fit_problems(steps, "spec.deferContainers", {"volumes": spec.volumes}, "the Stack")
+
+
+def apply_problems(stack: Json, old: Json | None, manager: str) -> Iterator[str]:
+    """An apply would seem to have installed the application. A finalizer may always go, and members be kept."""
+    if not old or not is_deleted(old) or finalizers_of(stack) != finalizers_of(old):
+        return
+    if applies.is_apply(stack, old, manager) and ownership.cascades(stack) >= ownership.cascades(old):
+        yield (
+            "it is being deleted, and will go with its members: wait until it has gone, and apply again. To change "
+            "its teardown, use `kubectl edit` or `kubectl patch`"
+        )
 
 
 def changes_steps(stack: Json, old: Json | None) -> bool:

@@ -1,14 +1,14 @@
-"""The next move in suspending or resuming a Stack. It follows from the members alone, so none is remembered."""
+"""The next move in suspending or resuming a Stack. It follows from its members and its status alone."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from kubedefer.api.members import MemberKind
-from kubedefer.api.stack import STACKS
+from kubedefer.api.stack import STACKS, StackStatus, status_of
 from kubedefer.api.suspension import IGNORE, ORDER_ANNOTATION, SUSPEND_ANNOTATION, Reason
 from kubedefer.plan.objects import annotations_of, is_deleted
-from kubedefer.plan.stacks import holding, pausing, readiness
+from kubedefer.plan.stacks import holding, karmada, pausing, readiness, versions
+from kubedefer.plan.stacks.kinds import HOW_TO_ADD
 from kubedefer.plan.stacks.members import Member, listed
 from kubedefer.plan.stacks.orders import STOP, Order, order_in, order_of, record_of
 from kubedefer.runtime import Json
@@ -23,6 +23,7 @@ class Move:
     writes: Sequence[tuple[Member, Order | None]] = ()
     """To be made together."""
     resisting: Sequence[Member] = ()
+    awaited: Sequence[Member] = ()
 
     @property
     def suspended(self) -> bool | None:
@@ -33,11 +34,6 @@ class Move:
     def under_way(self) -> bool:
         return self.reason in ("Suspending", "Resuming")
 
-    def gives(self, order: Order | None, members: Iterable[Member]) -> bool:
-        """Whether each of these very members is to be given that order."""
-        given = {id(member) for member, wanted in self.writes if wanted == order}
-        return all(id(each) in given for each in members)
-
 
 class _State:
     """A member, with the order that it is under and the one that it is to be under."""
@@ -45,8 +41,9 @@ class _State:
     def __init__(self, member: Member, order: Order | None, deleted: bool) -> None:
         kind, record = member.kind, record_of(member.kind, member.obj)
         self.member, self.has, self.wants = member, order_in(record), pausing.share_of(member, order)
-        if deleted and kind.restore_before_delete and not record:
-            self.wants = None  # the teardown may have just restored it
+        self.left_as_it_is = versions.why_left_as_it_is(member, order) if self.wants else None
+        if self.left_as_it_is or (deleted and pausing.would_undo_a_teardown(member)):
+            self.wants = self.has  # the teardown pauses those, and restores one just before it deletes it
         self.due = self.has != self.wants
         lifts_a_stop = self.has == STOP and bool(kind.workload or kind.stop or kind.pause_first)
         self.waking = self.due and (not self.wants or lifts_a_stop)
@@ -66,15 +63,21 @@ class _Stage:
     awaited: Sequence[_State] = ()
 
 
-def next_move(stack: Json, members: Iterable[Member], running: Collection[str], now: float) -> Move:
-    """`members` have its label, and are whole but for those of `due_by_metadata`.
+def next_move(
+    stack: Json,
+    members: Iterable[Member],
+    running: Collection[str],
+    now: float,
+    unknown: Sequence[Member] = (),
+) -> Move:
+    """`members` have its label, and are whole.
 
-    `running` is as for `is_at_rest`, and needed only for Stop.
+    Stop alone needs `running`, as for `is_at_rest`, and the running workloads that are of `unknown` kinds.
     """
-    order, members = order_of(stack, now), list(members)
+    order, members, status = order_of(stack, now), list(members), status_of(stack)
     states = [_State(each, order, is_deleted(stack)) for each in members if _counts(each, order)]
     own = [each for each in states if each.takes_part]
-    stages = _stopping(own, running, now) if order == STOP else _starting(own, order, now)
+    stages = _stopping(own, running, now) if order == STOP else _starting(own, order, status, now)
     stage = next((each for each in stages if each.due or each.awaited), _Stage("mending"))
 
     # Out of turn: what is no longer the Stack's to hold, and what has slipped out of its hold.
@@ -87,40 +90,40 @@ def next_move(stack: Json, members: Iterable[Member], running: Collection[str], 
     orders += [(each.member, each.wants) for each in stage.due]
     writes = [write for write in orders if not pausing.is_going(write[0])]
 
-    resisting = [each for each in members if pausing.resists(each, order) or _is_incomplete(each, order, now)]
+    causes = [
+        (each.member, why)
+        for each in own
+        if (why := each.left_as_it_is or versions.why_not_frozen(each.member, each.wants))
+    ]
+    causes += [(each, f"{each.kind} is no member kind: {HOW_TO_ADD}") for each in unknown]
+    resisting = [member for member, _ in causes]
+    resisting += [
+        each for each in members if pausing.resists(each, order) or _is_incomplete(each, order, now)
+    ]
     reason: Reason = "Suspending" if order else "Resuming"
     if stage.awaited and not stage.due:
-        names = listed([each.member for each in stage.awaited], 300)
-        return Move(reason, f"{stage.doing} {names}. {_TO_GO_ON}", writes, resisting)
+        awaited = [each.member for each in stage.awaited]
+        return Move(reason, f"{stage.doing} {listed(awaited, 300)}. {_TO_GO_ON}", writes, resisting, awaited)
     if writes:
         return Move(reason, f"updating {listed([member for member, _ in writes], 100)}", writes, resisting)
     if resisting:
-        message = f"cannot suspend {listed(resisting, 300)}. {_TO_GO_ON}"
-        return Move("Incomplete", message, (), resisting)
+        said = [
+            f"cannot suspend {listed(resisting, 300)}",
+            *(f"{each}: {why}" for each, why in causes[:2]),
+            _TO_GO_ON,
+        ]
+        return Move("Incomplete", ". ".join(said), (), resisting)
+    if not order and (unready := [each.member for each in own if not readiness.is_ready(each.member, now)]):
+        return Move(
+            "NotSuspended", f"Every member is restored. Still not ready, as before: {listed(unready, 300)}"
+        )
     return Move("NotSuspended" if not order else "Stopped" if order == STOP else "Frozen")
 
 
-def due_by_metadata(stack: Json, members: Iterable[Member], now: float) -> dict[MemberKind, list[Member]]:
-    """The kinds in which every member is to be frozen, or resumed from a Freeze, whatever its spec and status.
-
-    `next_move` may be given just their metadata. Its move is sound if it `gives` them all the Stack's order.
-    """
-    order, by_kind = order_of(stack, now), defaultdict(list)
-    if order == STOP or is_deleted(stack):
-        return {}
-    for each in members:
-        by_kind[each.kind].append(each)
-
-    def is_due(member: Member) -> bool:
-        state = _State(member, order, deleted=False)
-        plain = state.takes_part and not pausing.is_going(member) and state.has != STOP
-        return plain and state.due and state.wants == order
-
-    return {
-        kind: found
-        for kind, found in by_kind.items()
-        if kind.kind != STACKS and kind.name not in pausing.QUEUED and all(map(is_due, found))
-    }
+def not_ready(members: Iterable[Member], now: float) -> list[str]:
+    """Those that a resume is not to wait for, if their suspension begins now. A nested Stack knows its own."""
+    own = (each for each in members if pausing.takes_part(each) and each.kind.kind != STACKS)
+    return [str(each) for each in own if not readiness.is_ready(each, now)]
 
 
 def _counts(member: Member, order: Order | None) -> bool:
@@ -130,29 +133,64 @@ def _counts(member: Member, order: Order | None) -> bool:
 
 def _stopping(states: Sequence[_State], running: Collection[str], now: float) -> Iterable[_Stage]:
     yield _Stage("pausing", _due(each for each in states if each.member.kind.pause_first))
-    for wave, group in reversed(_waves(each for each in states if each.wants)):
+    for wave, group in reversed(_waves(each for each in states if each.wants == STOP)):
         busy = [each for each in group if not readiness.is_at_rest(each.member, running, now)]
         yield _Stage(f"wave {wave}: waiting for the end of the pods of", _due(group), busy)
 
 
-def _starting(states: Sequence[_State], order: Order | None, now: float) -> Iterable[_Stage]:
+def _starting(
+    states: Sequence[_State], order: Order | None, status: StackStatus, now: float
+) -> Iterable[_Stage]:
     """For Freeze and for resuming, which both start what Stop has stopped."""
-    first = [each for each in states if each.member.kind.pause_first]
+    policies = [each for each in states if str(each.member.kind) == karmada.POLICY]
+    first = [each for each in states if each.member.kind.pause_first and each not in policies]
     rest = [each for each in states if not each.member.kind.pause_first]
+    # Karmada has to dispatch whatever starts, so its policies are resumed first, and frozen last after a Stop.
+    if any(each.has == STOP and each.due for each in rest):
+        for each in policies:
+            each.wants, each.due = None, bool(each.has)
+    yield _Stage("updating", _due(each for each in policies if not (each.wants and status.stopped)))
     for group in (first, rest):
         yield _Stage("pausing", _due(each for each in group if not each.waking))
     if not order and all(each.has != STOP for each in states):
         # A Freeze stopped nothing, so no member has to wait for another's readiness.
         for group in (rest, first):
             yield _Stage("resuming", _due(group))
-    last = max((each.member.wave for each in rest if each.waking), default=None)
+    last, excused = (
+        max((each.member.wave for each in rest if each.waking), default=None),
+        set(status.not_ready),
+    )
     for wave, group in _waves(rest):
+        yield _Stage("resuming", _due(group))
+        # A target that its autoscaler had at zero starts only when that is back.
+        held = {str(each.member) for each in rest if each.due}
+        yield _Stage("resuming", _due(each for each in first if _target(each.member) not in (None, *held)))
         awaits = not order or (last is not None and wave < last)
-        unready = [each for each in group if awaits and not readiness.is_ready(each.member, now)]
-        yield _Stage(f"wave {wave}: waiting for the readiness of", _due(group), unready)
+        due = (each for each in group if awaits and str(each.member) not in excused)
+        unready = [each for each in due if not readiness.is_ready(each.member, now)]
+        yield _Stage(f"wave {wave}: waiting for the readiness of", (), unready)
     yield _Stage("resuming", _due(first))
+    if late := _due(policies):
+        sent = (
+            each
+            for each in rest
+            if karmada.is_propagated(each.member.obj)
+            and "observedGeneration" in each.member.obj.get("status", ())
+        )
+        yield _Stage(
+            "waiting for Karmada to deliver",
+            (),
+            [each for each in sent if not readiness.is_seen(each.member.obj)],
+        )
+        yield _Stage("pausing", late)
     nested = [each for each in rest if each.member.kind.kind == STACKS]
     yield _Stage("waiting for", (), [each for each in nested if not readiness.is_ready(each.member, now)])
+
+
+def _target(member: Member) -> str | None:
+    """As Kind/name, what an autoscaler scales."""
+    target = (member.obj.get("spec") or {}).get("scaleTargetRef")
+    return f"{target.get('kind') or 'Deployment'}/{target.get('name')}" if isinstance(target, dict) else None
 
 
 def _due(states: Iterable[_State]) -> list[_State]:

@@ -9,10 +9,11 @@ from kubedefer.api import names
 from kubedefer.api.kinds import JOBS, PODS
 from kubedefer.api.stack import STACKS, StackStatus, spec_of
 from kubedefer.api.steps import Phase, Progress, Step
-from kubedefer.api.suspension import CONDITION
+from kubedefer.api.suspension import CONDITION, ORDER_ANNOTATION, RECORD_ANNOTATION
 from kubedefer.plan import ownership, runner
-from kubedefer.plan.objects import finalizers_of, is_deleted
+from kubedefer.plan.objects import annotations_of, finalizers_of, is_deleted
 from kubedefer.plan.runner import Subject, Task, Wait
+from kubedefer.plan.stacks import pausing
 from kubedefer.plan.stacks.members import Member, listed
 from kubedefer.plan.stacks.needs import Needs, account_of, is_needed, needs_of
 from kubedefer.plan.stacks.orders import STOP
@@ -29,8 +30,9 @@ COLLECTORS = ("foregroundDeletion", "orphan")
 class Stage:
     """Steps to run one at a time, or members to delete together. A stage may have neither."""
 
-    what: Literal["BeforeStop", "workloads", "others", "AfterStop", "needed"]
-    """`needed` is the last stage: what would have gone earlier, but for a step that needs it."""
+    what: Literal["BeforeStop", "workloads", "controllers", "others", "AfterStop", "needed"]
+    """`controllers` have cleanup of their own, for which they may need the wave's accounts and Secrets.
+    `needed` is the last stage: what would have gone earlier, but for a step that needs it."""
     wave: int | None
     steps: Sequence[Step] = ()
     members: Sequence[Member] = ()
@@ -56,16 +58,31 @@ def stages(stack: Json, members: Iterable[Member], pull_secrets: Sequence[str] =
     add_steps("AfterStop", None)
     for wave in sorted({*by_wave, *(step.wave for step in spec.defer_containers if step.wave is not None)}):
         add_steps("AfterStop", wave)
-        workloads: list[Member] = []
-        others: list[Member] = []
+        parts = defaultdict[str, list[Member]](list)
         for member in by_wave[wave]:
-            (workloads if member.kind.workload else needed if is_needed(member, needs) else others).append(
-                member
-            )
-        backwards += [Stage("others", wave, members=others), Stage("workloads", wave, members=workloads)]
+            if member.kind.workload or member.kind.restore_before_delete:
+                parts["workloads" if member.kind.workload else "controllers"].append(member)
+            else:
+                (needed if is_needed(member, needs) else parts["others"]).append(member)
+        backwards += [
+            Stage(what, wave, members=parts[what]) for what in ("others", "controllers", "workloads")
+        ]
         add_steps("BeforeStop", wave)
     add_steps("BeforeStop", None)
     return [*reversed(backwards), Stage("needed", None, members=needed)]
+
+
+def to_pause(members: Iterable[Member], wave: int | None) -> list[Member]:
+    """Those that would undo the teardown. One in the `wave` that it has reached may have been restored to go."""
+    return [
+        each
+        for each in members
+        if pausing.would_undo_a_teardown(each)
+        and not (
+            is_deleted(each.obj) or {RECORD_ANNOTATION, ORDER_ANNOTATION} & annotations_of(each.obj).keys()
+        )
+        and not (each.kind.restore_before_delete and each.wave == wave and not each.kept)
+    ]
 
 
 def subject_of(stack: Json) -> Subject:

@@ -1,0 +1,21 @@
+"""Kueue queues every pod in a namespace whose LocalQueue is named `default`, and lets no pod opt out."""
+
+from kubedefer.plan.objects import finalizers_of, labels_of
+from kubedefer.runtime import Json
+
+_PREFIX = "kueue.x-k8s.io/"
+_PLAIN = ("cpu", "memory", "ephemeral-storage")
+
+
+def unqueue(pod: Json) -> None:
+    """Undo what Kueue's webhook has done. A step that asks for a device, such as a GPU, takes its turn."""
+    spec, metadata = pod["spec"], pod["metadata"]
+    gates = spec.get("schedulingGates") or []
+    asked = (
+        name for each in spec["containers"] for name in (each.get("resources") or {}).get("limits") or ()
+    )
+    if not any(each["name"].startswith(_PREFIX) for each in gates) or set(asked) - set(_PLAIN):
+        return
+    spec["schedulingGates"] = [each for each in gates if not each["name"].startswith(_PREFIX)]
+    metadata["labels"] = {key: value for key, value in labels_of(pod).items() if not key.startswith(_PREFIX)}
+    metadata["finalizers"] = [name for name in finalizers_of(pod) if not name.startswith(_PREFIX)]

@@ -1,0 +1,47 @@
+"""Karmada, whose API server holds templates of what runs in its member clusters, and has no pods itself."""
+
+from collections.abc import Iterator
+
+from kubedefer.plan.objects import labels_of
+from kubedefer.runtime import Json, Kind
+
+POLICIES = Kind("policy.karmada.io/v1alpha1", "PropagationPolicy")
+BINDINGS = Kind("work.karmada.io/v1alpha2", "ResourceBinding")
+POLICY, WORK = str(POLICIES), "Work.work.karmada.io"
+POLICY_ID_LABEL = "propagationpolicy.karmada.io/permanent-id"
+"""On a policy, on the templates that it has claimed, and on their bindings."""
+
+_DISPATCHING = ("dispatching", "dispatchingOnClusters")
+
+
+def is_copy(obj: Json) -> bool:
+    """In a member cluster. It has its template's labels and annotations, and only Karmada may change it."""
+    return labels_of(obj).get("karmada.io/managed") == "true"
+
+
+def is_propagated(obj: Json) -> bool:
+    return POLICY_ID_LABEL in labels_of(obj) or f"cluster{POLICY_ID_LABEL}" in labels_of(obj)
+
+
+def is_lazy(policy: Json) -> bool:
+    return (policy.get("spec") or {}).get("activationPreference") == "Lazy"
+
+
+def binding_patch(policy: Json, binding: Json) -> Json:
+    """What gives a binding its policy's pause. Empty if it has that.
+
+    Karmada passes a lazy policy on only with a template's next write, so a resume would never arrive. Writing to
+    the templates would put the rest of the policy into force too.
+    """
+    wanted, has = (each["spec"].get("suspension") or {} for each in (policy, binding))
+    if all(wanted.get(field) == has.get(field) for field in _DISPATCHING):
+        return {}
+    return {"spec": {"suspension": {field: wanted.get(field) for field in _DISPATCHING}}}
+
+
+def policy_warnings(policy: Json) -> Iterator[str]:
+    if (policy.get("spec") or {}).get("propagateDeps"):
+        yield (
+            f"PropagationPolicy {policy['metadata'].get('name')} has propagateDeps, and no Freeze holds those back: "
+            "list them in its resourceSelectors"
+        )

@@ -1,0 +1,94 @@
+"""What still runs in a namespace, traced from its pods up through their controllers."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from kubedefer.api import names
+from kubedefer.api.kinds import JOBS, PODS
+from kubedefer.api.members import STACK_LABEL, MemberKind
+from kubedefer.plan.objects import annotations_of, finalizers_of, labels_of
+from kubedefer.plan.ownership import references_of
+from kubedefer.plan.stacks.kinds import KindTable
+from kubedefer.plan.stacks.members import Member
+from kubedefer.plan.stacks.pausing import followed
+from kubedefer.runtime import Client, Forbidden, Json, Key, UnknownKind
+
+MAX_DEPTH = 10
+"""Of controllers above a pod. A CronJob's has two."""
+
+
+@dataclass
+class Running:
+    uids: set[str] = field(default_factory=set)
+    """Of each pod that has not ended and each Job whose steps run, and of all that controls one."""
+    pods: list[Json] = field(default_factory=list)
+    unknown: list[Member] = field(default_factory=list)
+    """Workloads that have the Stack's label, but are of no member kind."""
+
+
+class Tracer:
+    """For one look. It reads only metadata, and lists each kind once."""
+
+    def __init__(self, client: Client, table: KindTable, stack: Key) -> None:
+        self._client, self._table, self._stack = client, table, stack
+        self._listed: dict[MemberKind, dict[str, Json]] = {}
+
+    async def trace(self) -> Running:
+        """A pod that our finalizer holds has not ended: its steps are being rescued."""
+        alive = await self._client.list(
+            PODS,
+            namespace=self._stack.namespace,
+            fields="status.phase!=Succeeded,status.phase!=Failed",
+            metadata_only=True,
+        )
+        opted_in = await self._client.list(
+            PODS, namespace=self._stack.namespace, labels=names.POLICY_LABEL, metadata_only=True
+        )
+        jobs = await self._client.list(JOBS, namespace=self._stack.namespace, metadata_only=True)
+        running, unknown = Running(pods=alive), {}
+        for obj in (*alive, *_cleaning_up(opted_in, jobs)):
+            running.uids.add(obj["metadata"]["uid"])
+            found, labelled = obj, False
+            for _ in range(MAX_DEPTH):
+                labelled = labelled or labels_of(found).get(STACK_LABEL) == self._stack.name
+                if not (
+                    owner := next((each for each in references_of(found) if each.get("controller")), None)
+                ):
+                    break
+                running.uids.add(owner["uid"])
+                group, _, version = owner["apiVersion"].rpartition("/")
+                known = self._table.find(group, owner["kind"])
+                kind = known or MemberKind(group=group, version=version, name=owner["kind"], workload=True)
+                above = (await self._all(kind)).get(owner["uid"])
+                # One that we may not read is judged by the labels that it has passed on.
+                guess = {
+                    "metadata": {
+                        "name": owner["name"],
+                        "labels": {STACK_LABEL: self._stack.name} if labelled else {},
+                    }
+                }
+                if not known and followed(member := Member(kind, above or guess)) == self._stack.name:
+                    unknown[owner["uid"]] = member
+                if not above:
+                    break
+                found = above
+        running.unknown = list(unknown.values())
+        return running
+
+    async def _all(self, kind: MemberKind) -> dict[str, Json]:
+        if kind not in self._listed:
+            self._listed[kind] = {}
+            with suppress(UnknownKind, *(() if self._table.find(kind.group, kind.name) else (Forbidden,))):
+                found = await self._client.list(
+                    kind.kind, namespace=self._stack.namespace, metadata_only=True
+                )
+                self._listed[kind] = {each["metadata"]["uid"]: each for each in found}
+        return self._listed[kind]
+
+
+def _cleaning_up(pods: list[Json], jobs: list[Json]) -> Iterator[Json]:
+    yield from (pod for pod in pods if names.RESCUE_FINALIZER in finalizers_of(pod))
+    for job in jobs:
+        if names.JOB_FINALIZER in finalizers_of(job) and names.PROGRESS_ANNOTATION in annotations_of(job):
+            yield job

@@ -1,0 +1,95 @@
+"""Refuses a change that would break what a Stack holds or has yet to run, and says when one is not held."""
+
+import time
+
+from kubedefer.api.kinds import PODS
+from kubedefer.api.members import MemberKind
+from kubedefer.api.stack import STACKS
+from kubedefer.api.suspension import OPT_OUT
+from kubedefer.plan.objects import controller_uid, describe, is_deleted, key_of
+from kubedefer.plan.ownership import references_of
+from kubedefer.plan.refusal import Refusal, quoted, refuse_any
+from kubedefer.plan.stacks import freeze, karmada, needs, pausing, versions
+from kubedefer.plan.stacks.members import Member
+from kubedefer.plan.stacks.orders import record_of
+from kubedefer.plan.stacks.owner import Target
+from kubedefer.runtime import Client, Json, Review
+from kubedefer.webhook.stacks.lookup import Lookup
+
+MAX_DEPTH = 5
+"""Of controllers above a pod. A CronJob's has two."""
+
+
+class Protection:
+    def __init__(self, client: Client, lookup: Lookup) -> None:
+        self._client, self._lookup = client, lookup
+
+    async def check_member(self, review: Review[Json]) -> None:
+        """An update or a delete. It validates, so that it sees what every other webhook has made of the object."""
+        if not (stored := review.old_object):
+            return
+        old, new = Member(self._lookup.kind_of(review), stored), review.object
+        try:
+            if new:
+                member = Member(old.kind, new)
+                refuse_any(
+                    filter(
+                        None, (versions.template_problem(member, old), freeze.placement_problem(member, old))
+                    )
+                )
+            elif pausing.would_skip_cleanup(old):
+                raise Refusal(
+                    f"it is paused with Stack {quoted(old.stack)}, and deleted now it would skip its own cleanup: "
+                    f"{OPT_OUT} first, or delete the Stack"
+                )
+            await self._check_frozen_pods(review, old, new)
+        except Refusal as refusal:
+            raise Refusal(f"{describe(old.kind.name, stored)}: {refusal}") from None
+
+    async def check_claim(self, review: Review[Json]) -> None:
+        """Any claim, member or not. Read live, since its Stack may be from a moment ago."""
+        if (claim := review.old_object) and not is_deleted(claim):
+            for stack in await self._client.list(STACKS, namespace=review.namespace):
+                refuse_any(needs.claim_problems(stack, key_of(claim).name))
+
+    async def _check_frozen_pods(self, review: Review[Json], old: Member, new: Json | None) -> None:
+        frozen = self._lookup.frozen(review.namespace, time.time())
+        if not frozen or not pausing.takes_part(old) or is_deleted(old.obj):
+            return
+        cure = f"resume the Stack first, or {OPT_OUT}"
+        if freeze.may_cut_off(old, new):
+            if new is None and old.stack in frozen and await self._lookup.has_no_pods():
+                raise Refusal(
+                    f"Stack {quoted(old.stack)} is frozen, and pods in other clusters may use it: {cure}"
+                )
+            fields = "status.phase!=Succeeded,status.phase!=Failed"
+            pods = await self._client.list(PODS, namespace=review.namespace, fields=fields)
+            losing = {
+                controller_uid(pod) or pod["metadata"]["uid"]: (pod, loss)
+                for pod in pods
+                if not is_deleted(pod) and (loss := freeze.loss(pod, old, new))
+            }
+            for pod, loss in losing.values():
+                workload = await self._workload_of(review.namespace, pod)
+                if workload and pausing.followed(workload) in frozen:
+                    raise Refusal(
+                        f"{loss} the pods of {workload}, frozen with Stack {quoted(workload.stack)}: {cure}"
+                    )
+        held = new and (record_of(old.kind, new) or karmada.is_propagated(new))
+        if old.stack in frozen and not held:
+            review.warn(pausing.not_held(old, "change" if new else "deletion"))
+
+    async def _workload_of(self, namespace: str, pod: Json) -> Member | None:
+        """None if it is being deleted, or is of a kind that is not in the table."""
+        member = Member(MemberKind(group="", version="v1", name="Pod"), pod)
+        for _ in range(MAX_DEPTH):
+            if not (
+                owner := next((each for each in references_of(member.obj) if each.get("controller")), None)
+            ):
+                return member
+            kind = self._lookup.table().of(owner)
+            found = await self._lookup.find(namespace, Target(kind, owner["name"])) if kind else None
+            if not kind or not found or is_deleted(found):
+                break
+            member = Member(kind, found)
+        return None
