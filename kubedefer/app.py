@@ -33,6 +33,7 @@ class Options:
     webhook_host: str | None
     webhook_port: int
     webhook_ips: tuple[str, ...]
+    webhook_names: tuple[str, ...]
     cert_dir: Path | None
     drain_seconds: float
     metrics_address: str
@@ -87,7 +88,7 @@ def _add_certificates(manager: Manager, options: Options) -> CertificateSource:
     rotator = CertificateRotator(
         client,
         secret=Key(options.namespace, names.CERTIFICATE_SECRET),
-        dns_names=[f"{names.COMPONENT}.{options.namespace}.svc"],
+        dns_names=[f"{names.COMPONENT}.{options.namespace}.svc", *options.webhook_names],
         ip_addresses=options.webhook_ips,
         mutating=ours,
         validating=ours,

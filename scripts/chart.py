@@ -19,8 +19,9 @@ def files():
     base = [each for each in manifests.load() if each["kind"] not in _NOT_GENERATED]
     crds = [each for each in base if each["kind"] == "CustomResourceDefinition"]
     rest = [each for each in base if each not in crds]
-    for crd in crds:  # as templates and not in crds/, which Helm never upgrades
-        crd["metadata"].setdefault("annotations", {})["helm.sh/resource-policy"] = "keep"
+    # The CRDs are templates and not in crds/, which Helm never upgrades.
+    for kept in (*crds, *(each for each in rest if each["metadata"].get("finalizers"))):
+        kept["metadata"].setdefault("annotations", {})["helm.sh/resource-policy"] = "keep"
     for each in rest:
         if "webhooks" in each:
             each["metadata"].setdefault("annotations", {})[_INJECT] = f"{names.NAMESPACE}/kubedefer-serving"

@@ -21,6 +21,7 @@ SKIP_ANNOTATION = f"{GROUP}/skip"
 INJECTED_ANNOTATION = f"{GROUP}/injected"
 RECORDED_ANNOTATION = f"{GROUP}/recorded"
 OUTCOME_ANNOTATION = f"{GROUP}/outcome"
+UNINSTALL_FINALIZER = f"{GROUP}/uninstall"
 RESCUE_FINALIZER = f"{GROUP}/rescue"
 
 # Set by kubedefer on Jobs.

@@ -116,7 +116,7 @@ class NodeGroupStatus(Model):
     drains: list[Drain] = []
     """The drains that are under way."""
     conditions: list[Condition] = []
-    """Ready, and one for each node check."""
+    """Ready, one for each node check, and AdoptionOK once a matching Node has been left to Karpenter."""
     recent_runs: list[Run] = []
     """The steps of the last 20 nodes, newest first."""
 

@@ -16,6 +16,14 @@ NO_LOAD_BALANCER_LABEL = "node.kubernetes.io/exclude-from-external-load-balancer
 PROVIDED_IP_ANNOTATION = "alpha.kubernetes.io/provided-node-ip"
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 
+# Other projects'.
+KARPENTER_FINALIZER = "karpenter.sh/termination"
+NO_EVICTION = {
+    "karpenter.sh/do-not-disrupt": "true",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+}
+"""Annotations of a pod, each with the value that holds a drain."""
+
 NODES = Kind("v1", "Node")
 CLAIMS = Kind("v1", "PersistentVolumeClaim")
 ATTACHMENTS = Kind("storage.k8s.io/v1", "VolumeAttachment")

@@ -23,20 +23,39 @@ _timeout = click.option(
 
 
 @click.command()
-@click.option("--image", required=True, help="The manager's image: build it with `make image`, and push it.")
+@click.option("--image", help="The manager's image: build it with `make image`, and push it.")
 @click.option("--gate-image", help="The gate's image. Default: --image with -gate after its repository.")
+@click.option(
+    "--webhook-url", help="In place of --image: register a manager that runs outside, as for Karmada."
+)
 @click.option("--dry-run", is_flag=True, help="Print the YAML, and contact no cluster.")
 @_timeout
 @connected
-def install(cluster: Connection, image: str, gate_image: str | None, dry_run: bool, timeout: int) -> None:
+def install(
+    cluster: Connection,
+    image: str | None,
+    gate_image: str | None,
+    webhook_url: str | None,
+    dry_run: bool,
+    timeout: int,
+) -> None:
     """Install or upgrade kubedefer, and wait until a real admission succeeds."""
+    if (image is None) == (webhook_url is None) or (gate_image and not image):
+        raise click.UsageError(
+            "give --image, or --webhook-url alone for a manager that runs outside the cluster"
+        )
+
     import yaml
 
     from kubedefer.install import apply, release
     from kubedefer.install.objects import InstallError, Waiter
 
     try:
-        objects = release.objects(image, gate_image)
+        objects = (
+            release.outside(webhook_url)
+            if webhook_url is not None
+            else release.objects(image or "", gate_image)
+        )
     except InstallError as error:
         raise click.UsageError(one_line(str(error))) from None
     if dry_run:

@@ -11,8 +11,9 @@ from http.client import HTTPConnection, HTTPException
 
 import yaml
 
-from kubedefer import gate, manifests
+from kubedefer import gate
 from kubedefer.api import names
+from kubedefer.install import release
 from kubedefer.install.apply import PROBE
 from kubedefer.runtime import Json
 from kubedefer.sandbox import Sandbox, SandboxError, build_image, ensure_packages
@@ -20,7 +21,6 @@ from kubedefer.sandbox import Sandbox, SandboxError, build_image, ensure_package
 GATE_IMAGE = "kubedefer.local/gate:1"
 ACCOUNTS = {"webhook": "kubedefer", "controller": "kubedefer-controller"}
 
-_IN_CLUSTER = ("Deployment", "Service", "PodDisruptionBudget")
 _START_SECONDS = 90
 
 
@@ -90,11 +90,7 @@ class LocalInstall:
             connection.close()
 
     def _objects(self) -> list[Json]:
-        address = self._sandbox.expose(self._port("webhook"))
-        objects = [each for each in manifests.load() if each["kind"] not in _IN_CLUSTER]
-        for hook in (hook for each in objects for hook in each.get("webhooks", ())):
-            hook["clientConfig"] = {"url": f"https://{address}{hook['clientConfig']['service']['path']}"}
-        return objects
+        return release.outside(f"https://{self._sandbox.expose(self._port('webhook'))}")
 
     def _command(self, role: str) -> list[str]:
         kubeconfig = self._sandbox.kubeconfig_for(names.NAMESPACE, ACCOUNTS[role])

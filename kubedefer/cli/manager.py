@@ -39,6 +39,12 @@ from kubedefer.cli.connection import Connection, connected
     help="An IP address for the certificate, beside the Service's name. May be repeated.",
 )
 @click.option(
+    "--webhook-name",
+    "webhook_names",
+    multiple=True,
+    help="A DNS name for the certificate, beside the Service's. May be repeated.",
+)
+@click.option(
     "--cert-dir",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Serve tls.crt and tls.key from here. Default: keep a CA and a certificate in a Secret.",

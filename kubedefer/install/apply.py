@@ -54,13 +54,17 @@ async def install(client: Client, release: list[Json], wait: Waiter) -> None:
             await wait.until(partial(_unestablished, client, each), "Its status says why.")
         elif kind_of(each) == DEPLOYMENTS:
             await wait.until(partial(why_not_rolled_out, client, each), _PODS_CURE)
+    if not any(kind_of(each) == DEPLOYMENTS for each in release):
+        await wait.until(
+            partial(_why_no_leader, client), "Start it as docs/karmada.md says, and install again."
+        )
 
     wait.progress("Registering admission")
     for each in admission:
         await _apply(client, await _with_bundle(client, each))
     await wait.until(
         partial(why_not_admitting, client),
-        "Check that the API server can reach port 9443 of the webhook's pods.",
+        "Check that the API server can reach the webhook, as on port 9443 of its pods.",
     )
 
     kept = set(map(title, release))
@@ -119,6 +123,10 @@ async def _with_bundle(client: Client, obj: Json) -> Json:
 async def _unestablished(client: Client, crd: Json) -> str | None:
     live = await client.get(CRDS, key_of(crd))
     return None if true_condition(live, "Established") else title(crd)
+
+
+async def _why_no_leader(client: Client) -> str | None:
+    return None if (await objects.lease(client)).get("holderIdentity") else "the manager to be started"
 
 
 async def why_not_rolled_out(client: Client, deployment: Json) -> str | None:

@@ -10,8 +10,18 @@ from functools import cache
 from kubedefer import manifests
 from kubedefer.api import names
 from kubedefer.api.kinds import PODS
-from kubedefer.plan.objects import is_deleted, key_of
-from kubedefer.runtime import Client, Conflict, Json, Key, Kind, KubeError, NotFound, UnknownKind
+from kubedefer.plan.objects import finalizers_of, is_deleted, key_of
+from kubedefer.runtime import (
+    Client,
+    Conflict,
+    Json,
+    Key,
+    Kind,
+    KubeError,
+    NotFound,
+    UnknownKind,
+    remove_finalizer,
+)
 
 NAME_LABEL = "app.kubernetes.io/name"
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
@@ -82,10 +92,17 @@ async def crds(client: Client) -> list[Json]:
     return [typed(CRDS, each) for each in listed if key_of(each).name.partition(".")[2] == names.GROUP]
 
 
+def is_protection(obj: Json) -> bool:
+    """Whether it keeps the garbage collector from members and Nodes, and outlasts a removal by other means."""
+    return names.UNINSTALL_FINALIZER in finalizers_of(obj)
+
+
 async def delete(client: Client, objects: Iterable[Json]) -> None:
     for obj in objects:
-        if not is_deleted(obj):
-            with suppress(NotFound, Conflict, UnknownKind):
+        with suppress(NotFound, Conflict, UnknownKind):
+            if is_protection(obj):
+                await remove_finalizer(client, kind_of(obj), obj, names.UNINSTALL_FINALIZER)
+            if not is_deleted(obj):
                 await client.delete(kind_of(obj), key_of(obj), uid=obj["metadata"]["uid"])
 
 

@@ -6,7 +6,14 @@ from functools import cache
 from kubedefer import manifests
 from kubedefer.api import names
 from kubedefer.cluster_version import OLDEST
-from kubedefer.install.objects import ADMISSION, DEPLOYMENTS, MANAGED_BY_LABEL, InstallError, kind_of
+from kubedefer.install.objects import (
+    ADMISSION,
+    DEPLOYMENTS,
+    MANAGED_BY_LABEL,
+    NAMESPACES,
+    InstallError,
+    kind_of,
+)
 from kubedefer.plan.refusal import quoted
 from kubedefer.runtime import Json
 
@@ -18,6 +25,8 @@ _IMAGE = re.compile(
     re.ASCII,
 )
 _MAX_IMAGE = 512
+_URL = re.compile(r"https://([-A-Za-z0-9.]{1,253}|\[[0-9A-Fa-f:]{2,45}\])(:[0-9]{1,5})?/?")
+_IN_CLUSTER = ("Deployment", "Service", "PodDisruptionBudget")
 
 
 def objects(image: str, gate_image: str | None = None) -> list[Json]:
@@ -41,6 +50,23 @@ def objects(image: str, gate_image: str | None = None) -> list[Json]:
                 if variable["name"] == _GATE_VARIABLE:
                     variable["value"] = gate_image
     return sorted(release, key=lambda each: (kind_of(each) in ADMISSION, kind_of(each) == DEPLOYMENTS))
+
+
+def outside(url: str) -> list[Json]:
+    """The same for a manager that runs elsewhere, and serves admission at this URL."""
+    if not _URL.fullmatch(url):
+        raise InstallError(
+            f"--webhook-url: {quoted(url)} is not usable: write it like https://kubedefer.example.com:9443"
+        )
+    release = [each for each in objects(base_image()) if each["kind"] not in _IN_CLUSTER]
+    for each in release:
+        for hook in each.get("webhooks", ()):
+            hook["clientConfig"] = {"url": url.rstrip("/") + hook["clientConfig"]["service"]["path"]}
+        if (
+            kind_of(each) == NAMESPACES
+        ):  # or Karmada would create it in every member cluster, and delete it there
+            each["metadata"]["labels"]["namespace.karmada.io/skip-auto-propagation"] = "true"
+    return release
 
 
 def base_image() -> str:

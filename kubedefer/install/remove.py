@@ -61,7 +61,7 @@ async def plan(client: Client) -> Plan:
         deployments=await objects.find(client, [DEPLOYMENTS]),
         leftovers=[each for search in SEARCHES for each in await search(client)],
         crds=await objects.crds(client),
-        rest=await _rest(client),
+        rest=await _rest(client) + await _protection(client),
     )
 
 
@@ -78,6 +78,7 @@ async def uninstall(client: Client, wait: Waiter) -> None:
     )
     wait.progress("Deleting the rest")
     await _delete_and_wait(client, _rest, wait, "Its status says what holds it. Mend that")
+    await _delete_and_wait(client, _protection, wait, "Remove other controllers' finalizers from it")
 
 
 async def release(client: Client, searches: Sequence[Search]) -> None:
@@ -141,13 +142,19 @@ async def _stop_manager(client: Client, wait: Waiter) -> None:
 async def _rest(client: Client) -> list[Json]:
     """The namespace is among it only if it has our label. Helm's has not."""
     kinds = [kind for kind in objects.removable_kinds() if kind not in (*WEBHOOKS, DEPLOYMENTS)]
-    found = await objects.find(client, [*_OVERLAYS, *kinds])
+    found = [
+        each for each in await objects.find(client, [*_OVERLAYS, *kinds]) if not objects.is_protection(each)
+    ]
     for kind, key in ((SECRETS, SECRET), (LEASES, LEASE)):
         if obj := await client.find(kind, key, metadata_only=True):
             found.append(objects.typed(kind, obj))
     return found + [
         each for each in await objects.find(client, [NAMESPACES]) if key_of(each).name == names.NAMESPACE
     ]
+
+
+async def _protection(client: Client) -> list[Json]:
+    return list(filter(objects.is_protection, await objects.find(client, objects.ADMISSION)))
 
 
 async def _delete_and_wait(

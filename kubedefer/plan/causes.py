@@ -254,7 +254,7 @@ class _Walker:
         for blocked in drain.blocked:
             namespace, _, name = blocked.pod.partition("/")
             pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": namespace, "name": name}}
-            why = f"it cannot be evicted: {blocked.message.rstrip('.')}. A delete does not ask the budget"
+            why = f"it cannot be evicted: {blocked.message.rstrip('.')}. A delete does not ask"
             below.append(_cause(pod, why, [self._kubectl("defer delete", pod)]))
         below += self.follow(filter(is_deleted, self._survey.pods_on(drain.node)))
         return _cause(node, group_status.describe(drain), causes=below)

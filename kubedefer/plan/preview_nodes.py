@@ -9,9 +9,10 @@ from kubedefer.plan.nodes import eviction, membership
 from kubedefer.plan.nodes.node import LOST_AFTER, is_lost, meets, name_of
 from kubedefer.plan.nodes.status import SUSPENDED
 from kubedefer.plan.nodes.steps import node_plan
-from kubedefer.plan.objects import is_deleted, key_of, labels_of
+from kubedefer.plan.objects import controller_uid, is_deleted, key_of, labels_of
 from kubedefer.plan.outline import Item, in_turn, item_for, together
 from kubedefer.plan.preview_pods import pod_item
+from kubedefer.plan.results import is_terminal
 from kubedefer.plan.survey import Survey, uid_of
 from kubedefer.plan.text import format_time
 from kubedefer.runtime import Json, Key, Kind
@@ -34,7 +35,10 @@ def node_item(node: Json, survey: Survey) -> Item:
         if any(drain.uid != uid_of(node) for drain in drains_of(owner)):
             item.unless.append("other drains keep the slots of maxUnavailable")
         return item
-    pods = [item_for("evict", pod, "removed once the Node has gone") for pod in survey.pods_on(name_of(node))]
+    pods = [
+        _marked(item_for("evict", pod, "removed once the Node has gone"), pod)
+        for pod in survey.pods_on(name_of(node))
+    ]
     return item_for("delete", node, "no NodeGroup has it, so it is not drained", together("its pods", pods))
 
 
@@ -93,7 +97,7 @@ def _evictions(node: Json, drain: DrainSpec, survey: Survey) -> list[Item]:
         return passed
     if is_lost(node, survey.now):
         why = f"not waited for: the node has been NotReady for {LOST_AFTER}s"
-        lost = [item_for("evict", pod, why) for _, due in turns for pod in due]
+        lost = [_marked(item_for("evict", pod, why), pod) for _, due in turns for pod in due]
         return [*together("all pods", lost), *passed]
     item = in_turn(
         "evict",
@@ -108,6 +112,7 @@ def _evictions(node: Json, drain: DrainSpec, survey: Survey) -> list[Item]:
     held = [
         f"PodDisruptionBudget {key_of(each)} refuses" for each in survey.all(BUDGETS) if _covers(each, due)
     ]
+    held += [f"pod {each.pod} refuses: {each.message}" for each in map(eviction.objection, due) if each]
     held += ["a volume does not detach"] * any(any(eviction.claims_of(pod)) for pod in due)
     if drain.deadline_seconds is None:
         item.unless = held
@@ -119,9 +124,15 @@ def _evictions(node: Json, drain: DrainSpec, survey: Survey) -> list[Item]:
 
 def _evicted(pod: Json, turn: eviction.Turn, clock: eviction.Clock) -> Item:
     if not eviction.ends_by_itself(pod):
-        return pod_item("evict", pod, eviction.grace_period(pod, turn, clock))
+        return _marked(pod_item("evict", pod, eviction.grace_period(pod, turn, clock)), pod)
     item = item_for("skip", pod, "it runs a step, and is left to finish")
     item.max_seconds = pod["spec"]["activeDeadlineSeconds"]
+    return item
+
+
+def _marked(item: Item, pod: Json) -> Item:
+    if not controller_uid(pod) and not is_terminal(pod):
+        item.detail = "; ".join(filter(None, (item.detail, "nothing will replace it")))
     return item
 
 

@@ -79,6 +79,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: kubedefer-nodegroup-order
   labels: {app.kubernetes.io/name: kubedefer}
+  finalizers: [kubedefer.dev/uninstall]  # it stays in force until no owner has a member
 spec:
   # Only the garbage collector's requests get past the condition, so nobody else's can fail.
   failurePolicy: Fail
@@ -104,6 +105,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: kubedefer-nodegroup-order
   labels: {app.kubernetes.io/name: kubedefer}
+  finalizers: [kubedefer.dev/uninstall]
 spec:
   policyName: kubedefer-nodegroup-order
   validationActions: [Deny]

@@ -236,6 +236,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: kubedefer-members
   labels: {app.kubernetes.io/name: kubedefer}
+  finalizers: [kubedefer.dev/uninstall]  # it stays in force until no owner has a member
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -264,6 +265,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: kubedefer-members
   labels: {app.kubernetes.io/name: kubedefer}
+  finalizers: [kubedefer.dev/uninstall]
 spec:
   policyName: kubedefer-members
   validationActions: [Deny]

@@ -11,13 +11,15 @@ from kubedefer.api.node_names import NODES
 from kubedefer.api.steps import Phase
 from kubedefer.plan import required
 from kubedefer.plan.nodes import membership
+from kubedefer.plan.nodes.eviction import listed
 from kubedefer.plan.nodes.steps import node_plan
-from kubedefer.plan.objects import is_deleted
+from kubedefer.plan.objects import is_deleted, key_of
+from kubedefer.plan.rescue import is_being_rescued
 from kubedefer.plan.results import make_run, with_run
 from kubedefer.plan.runner import Wait
 from kubedefer.plan.text import printable
 from kubedefer.reconcilers import writes
-from kubedefer.reconcilers.nodes.emptying import Emptying
+from kubedefer.reconcilers.nodes.emptying import POLL_SECONDS, Emptying
 from kubedefer.reconcilers.nodes.world import Ledger, World
 from kubedefer.reconcilers.runner import Work
 from kubedefer.runtime import Json, Key
@@ -50,12 +52,21 @@ class NodeDrain:
             if not (node := await self._still_due()):
                 await self._call_off()
                 break
-            if wait := await self._stages[stage](node):
+            if wait := self._rescues(stage) or await self._stages[stage](node):
                 drain.waiting_for, drain.failed_step = printable(wait.why)[:1000], wait.failed
                 self.pause = wait.seconds
                 return
         self._ledger.status.drains.remove(drain)
         self.pause = 0
+
+    def _rescues(self, stage: Stage) -> Wait | None:
+        """Once its pods have been evicted, nothing starts while one of them has its steps rescued."""
+        if stage in ("Detach", "AfterStop", "Release") and not self._drain.progress.current:
+            if pods := list(filter(is_being_rescued, self._world.rescuable.get(self._drain.node))):
+                return Wait(
+                    f"waiting for the rescue of pod {listed(list(map(key_of, pods)))}", POLL_SECONDS[1]
+                )
+        return None
 
     async def _still_due(self) -> Json | None:
         node = await self._world.client.find(NODES, Key("", self._drain.node))

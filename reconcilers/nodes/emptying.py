@@ -13,6 +13,7 @@ from kubedefer.plan.nodes import eviction
 from kubedefer.plan.nodes.eviction import Clock, Turn, listed
 from kubedefer.plan.nodes.node import is_lost, name_of
 from kubedefer.plan.objects import is_deleted, key_of
+from kubedefer.plan.rescue import is_being_rescued
 from kubedefer.plan.results import is_terminal
 from kubedefer.plan.runner import Wait
 from kubedefer.plan.text import format_time, parse_time
@@ -63,6 +64,8 @@ class Emptying:
             first = drain.blocked[0]
             holder = f"PodDisruptionBudget {first.budget} holds" if first.budget else "cannot evict"
             return self._wait(f"{holder} pod {first.pod}: {first.message}", clock)
+        if all(map(is_being_rescued, pods)):
+            return self._wait(f"waiting for the rescue of pod {listed(list(map(key_of, pods)))}", clock)
         return self._wait(f"waiting for {turn} to stop: {listed(_keys(turns[:1]))}", clock)
 
     async def detach(self, node: Json) -> Wait | None:
@@ -80,8 +83,9 @@ class Emptying:
         return None
 
     async def _evict_all(self, pods: list[Json], turn: Turn, clock: Clock, *, force: bool) -> None:
-        due = [pod for pod in pods if not is_deleted(pod) and (force or not eviction.ends_by_itself(pod))]
-        blocked = []
+        due = [pod for pod in pods if eviction.is_due(pod, clock, force=force)]
+        blocked = [] if force else [each for each in map(eviction.objection, due) if each]
+        due = [pod for pod in due if force or not eviction.objection(pod)]
         for pod, error in await for_each(due, partial(self._evict, turn=turn, clock=clock, force=force)):
             if force or not isinstance(error, ApiError):
                 raise error
@@ -96,6 +100,9 @@ class Emptying:
         # No budget counts a Pending one, and with no version a stale UID takes the server 10 s to refuse.
         exact = version if pod["status"].get("phase") == "Pending" else None
         with suppress(NotFound):
+            if is_deleted(pod):  # only a delete shortens a grace period that has begun
+                await self._client.delete(PODS, key, uid=uid, grace_period=grace)
+                return
             try:
                 await self._client.evict(key, uid=uid, resource_version=exact, grace_period=grace)
             except ApiError as error:
@@ -148,4 +155,4 @@ class Emptying:
 
 
 def _keys(turns: list[tuple[Turn, list[Json]]]) -> list[str]:
-    return [str(key_of(pod)) for _, pods in turns for pod in pods]
+    return [str(key_of(pod)) for _, pods in turns for pod in pods if not is_terminal(pod)]

@@ -14,7 +14,7 @@ from kubedefer.api.node_names import GROUP_FINALIZER, NODE_FINALIZER, NODES
 from kubedefer.plan.nodes import membership, status
 from kubedefer.plan.nodes.eviction import listed
 from kubedefer.plan.nodes.membership import Fate, Marks
-from kubedefer.plan.nodes.node import name_of
+from kubedefer.plan.nodes.node import LOST_AFTER, is_ready, name_of
 from kubedefer.plan.nodes.steps import fresh_progress
 from kubedefer.plan.nodes.validation import check_group
 from kubedefer.plan.objects import finalizers_of, is_deleted, key_of, subject_of, with_condition
@@ -81,6 +81,10 @@ class Groups:
 
     async def _tend(self, ledger: Ledger) -> Result | None:
         fates = self._fates(ledger, self._world.nodes.list())
+        selector = ledger.group.spec.node_selector
+        others = filter(membership.is_karpenters, (*fates["ignore"], *fates["release"]))
+        left = [name_of(node) for node in others if membership.matches(selector, node)]
+        status.note_karpenter(ledger.status, left, ledger.group.metadata.generation)
         refused = await self._mark(ledger, fates)
         fates = self._fates(ledger, self._afresh(fates))
         # No drain starts until all that is going is cordoned, so that a pod moves once.
@@ -154,8 +158,9 @@ class Groups:
     def _start_drains(self, ledger: Ledger, due: list[Json]) -> None:
         """The first stage saves these before it does anything."""
         spec, drains = ledger.group.spec, ledger.status.drains
-        free = 0 if spec.suspend else max(spec.drain.max_unavailable - len(drains), 0)
-        for node in membership.in_turn(self._queued(ledger, due))[:free]:
+        if any(is_deleted(node) and not is_ready(node) for node in self._queued(ledger, due)):
+            self._controller.enqueue(key_of(ledger.owner), after=LOST_AFTER / 6)  # it may soon count as dead
+        for node in membership.to_start(due, {each.uid for each in drains}, spec, time.time()):
             uid = node["metadata"]["uid"]
             started, progress = format_time(time.time()), fresh_progress(self._world.step_pods(uid))
             drains.append(

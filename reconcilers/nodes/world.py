@@ -13,6 +13,7 @@ from kubedefer.api.node_names import ATTACHMENTS, GROUP_FINALIZER, NODES
 from kubedefer.plan.nodes import membership
 from kubedefer.plan.nodes.node import essence, is_cordoned, slim, takes_steps
 from kubedefer.plan.objects import is_deleted, key_of, labels_of
+from kubedefer.plan.rescue import nodes_holding
 from kubedefer.plan.runner import is_runner
 from kubedefer.reconcilers.ownership import Ownership
 from kubedefer.reconcilers.shared import Shared
@@ -27,6 +28,7 @@ class World:
         self.nodes = watch(NODES, scrub=slim)
         self.attachments = watch(ATTACHMENTS).index(lambda each: [each["spec"]["nodeName"]])
         self.runner_pods = watch(PODS, labels=names.RUNNER_LABEL, fields=shared.fields)
+        self.rescuable = shared.pods.index(nodes_holding)
         self.ownership = Ownership(shared, self.owners, GROUP_FINALIZER, namespaced=False)
         self._by_state = self.nodes.index(_states)
         self._by_subject = self.runner_pods.index(lambda pod: [labels_of(pod)[names.RUNNER_LABEL]])
@@ -38,7 +40,7 @@ class World:
 
     def groups_of(self, node: Json) -> list[Key]:
         """The group that has the Node, and those that select it."""
-        keys = [g.key for g in self.groups.list() if membership.selects(g.spec.node_selector, node)]
+        keys = [g.key for g in self.groups.list() if membership.matches(g.spec.node_selector, node)]
         return [*keys, Key("", record.group)] if (record := membership.membership_of(node)) else keys
 
     def going_uncordoned(self) -> list[str]:

@@ -8,11 +8,12 @@ from itertools import groupby
 
 from kubedefer.api import records
 from kubedefer.api.node_group import Blocked, DrainSpec
-from kubedefer.api.node_names import DRAINING_TAINT, MIRROR_ANNOTATION
+from kubedefer.api.node_names import DRAINING_TAINT, MIRROR_ANNOTATION, NO_EVICTION
 from kubedefer.plan.inject import DEFAULT_GRACE
 from kubedefer.plan.nodes.membership import TAINT
 from kubedefer.plan.nodes.node import name_of, tolerates
 from kubedefer.plan.objects import annotations_of, controller_uid, injection_of, is_deleted, key_of
+from kubedefer.plan.rescue import is_being_rescued
 from kubedefer.plan.results import is_terminal
 from kubedefer.plan.runner import is_runner
 from kubedefer.plan.text import parse_time, printable
@@ -69,13 +70,15 @@ def turn_of(pod: Json, drain: DrainSpec) -> Turn:
 def why_passed_over(pod: Json, clock: Clock) -> str | None:
     """None for a pod that has to go before the drain goes on."""
     tolerations = pod["spec"].get("tolerations") or []
+    if is_being_rescued(pod):
+        return None
     if is_terminal(pod):
         return "it has finished"
     if MIRROR_ANNOTATION in annotations_of(pod):
         return "it is a mirror pod"
     if is_deleted(pod):
         left = parse_time(pod["metadata"]["deletionTimestamp"]) - clock.now
-        if clock.left <= 0 and abs(left) > FORCED_PATIENCE:
+        if clock.left <= 0 and left < -FORCED_PATIENCE:
             return "it is still stopping, and the deadline has passed"
         return "it is stuck: its grace period ended over a minute ago" if left < -PATIENCE else None
     # Any other pod that tolerates every taint may well move to another node, so it gets its eviction.
@@ -96,6 +99,23 @@ def in_order(pods: Iterable[Json], drain: DrainSpec, clock: Clock) -> list[tuple
 def ends_by_itself(pod: Json) -> bool:
     """A step's own pod is left to finish: evicting it would cut someone's cleanup off."""
     return is_runner(pod) and "activeDeadlineSeconds" in pod["spec"]
+
+
+def is_due(pod: Json, clock: Clock, *, force: bool) -> bool:
+    """Whether it is to be evicted now. Past the deadline, so is one that is stopping with time to spare."""
+    if is_terminal(pod):
+        return False  # it is only waited for, while its steps are rescued
+    if is_deleted(pod):
+        return clock.left <= 0 and pod["metadata"].get("deletionGracePeriodSeconds", 0) > 1
+    return force or not ends_by_itself(pod)
+
+
+def objection(pod: Json) -> Blocked | None:
+    """An annotation by which a pod asks not to be evicted holds a drain as a disruption budget does."""
+    for name, value in NO_EVICTION.items():
+        if annotations_of(pod).get(name) == value:
+            return Blocked(pod=str(key_of(pod)), message=f"it has the annotation {name}={value}")
+    return None
 
 
 def grace_period(pod: Json, turn: Turn, clock: Clock) -> int:

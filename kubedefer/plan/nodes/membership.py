@@ -1,26 +1,30 @@
 """Which group a Node belongs to, what that group does with it, and the marks that say so on the Node."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Literal
 
 import msgspec
 
 from kubedefer.api import records
-from kubedefer.api.node_group import NODE_GROUPS, DeclaredNodeGroup, Membership, NodeSelector
+from kubedefer.api.node_group import NODE_GROUPS, DeclaredNodeGroup, Membership, NodeGroupSpec, NodeSelector
 from kubedefer.api.node_names import (
     CONTROL_PLANE_LABELS,
     DRAINING_TAINT,
+    KARPENTER_FINALIZER,
     MEMBERSHIP_ANNOTATION,
     NO_LOAD_BALANCER_LABEL,
     NODE_FINALIZER,
 )
 from kubedefer.plan import ownership
-from kubedefer.plan.nodes.node import is_cordoned, meets, name_of, taints_of
+from kubedefer.plan.nodes.node import is_cordoned, is_lost, meets, name_of, taints_of
 from kubedefer.plan.objects import annotations_of, finalizers_of, is_deleted, labels_of
 from kubedefer.runtime import Json
 
 TAINT = {"key": DRAINING_TAINT, "effect": "NoSchedule"}
+MAX_UNAVAILABLE = 100
+MAX_STEPS_UNDER_WAY = 400
+"""maxUnavailable times the number of steps. Their results are kept in the status, and an object has 1.5 MiB."""
 
 Fate = Literal["ignore", "adopt", "keep", "drain", "release"]
 Marks = Literal["member", "cordoned", "draining"]
@@ -31,6 +35,15 @@ def as_group(obj: Json) -> DeclaredNodeGroup:
 
 
 def selects(selector: NodeSelector, node: Json) -> bool:
+    return matches(selector, node) and not is_karpenters(node)
+
+
+def is_karpenters(node: Json) -> bool:
+    """Karpenter starts a drain of its own as soon as the Node is deleted, and then ends the machine."""
+    return KARPENTER_FINALIZER in finalizers_of(node)
+
+
+def matches(selector: NodeSelector, node: Json) -> bool:
     """Unlike Kubernetes' own, an empty selector matches nothing."""
     labels = labels_of(node)
     return (
@@ -109,6 +122,27 @@ def in_turn(nodes: Sequence[Json]) -> list[Json]:
     return sorted(
         nodes, key=lambda n: (not is_deleted(n), n["metadata"].get("deletionTimestamp") or "", name_of(n))
     )
+
+
+def to_start(due: Sequence[Json], draining: Collection[str], spec: NodeGroupSpec, now: float) -> list[Json]:
+    """Of the Nodes that are going, those whose drain starts now. `draining` are the UIDs of those under way.
+
+    A dead Node that was deleted takes no slot: its pods are down already, and may be what holds another drain.
+    """
+    dead = {node["metadata"]["uid"] for node in due if is_deleted(node) and is_lost(node, now)}
+    queued = in_turn([node for node in due if node["metadata"]["uid"] not in draining])
+    free = max(spec.drain.max_unavailable - len(set(draining) - dead), 0)
+    living = [node for node in queued if node["metadata"]["uid"] not in dead][:free]
+    room = max(most_drains(len(spec.defer_containers)) + 1 - len(draining) - len(living), 0)
+    return (
+        []
+        if spec.suspend
+        else [*living, *[node for node in queued if node["metadata"]["uid"] in dead][:room]]
+    )
+
+
+def most_drains(steps: int) -> int:
+    return min(MAX_UNAVAILABLE, MAX_STEPS_UNDER_WAY // max(steps, 1))
 
 
 def marking(node: Json, group: Json, marks: Marks) -> Json:

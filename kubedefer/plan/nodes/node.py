@@ -51,6 +51,10 @@ def essence(node: Json | None) -> Json | None:
     }
 
 
+def is_ready(node: Json) -> bool:
+    return _ready(node).get("status") == "True"
+
+
 def is_lost(node: Json, now: float) -> bool:
     ready = _ready(node)
     since = ready.get("lastTransitionTime") or node["metadata"]["creationTimestamp"]
@@ -115,7 +119,7 @@ def admits(node: Json, spec: Json) -> bool:
 
 def takes_steps(node: Json) -> bool:
     """Whether a step's pod, which tolerates nothing, could run there."""
-    usable = not is_deleted(node) and not is_cordoned(node) and _ready(node).get("status") == "True"
+    usable = not is_deleted(node) and not is_cordoned(node) and is_ready(node)
     return usable and admits(node, {"nodeSelector": {"kubernetes.io/os": "linux"}})
 
 

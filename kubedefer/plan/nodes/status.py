@@ -7,9 +7,10 @@ from kubedefer.api.node_group import DeclaredNodeGroup, Drain, NodeGroupStatus
 from kubedefer.plan.nodes.checks import Check, Finding
 from kubedefer.plan.nodes.eviction import listed
 from kubedefer.plan.text import printable
-from kubedefer.runtime import Condition, set_condition
+from kubedefer.runtime import Condition, find_condition, set_condition
 
 SUSPENDED = "spec.suspend is true, so no new drain starts"
+ADOPTION = "AdoptionOK"
 MAX_MESSAGE = 1024
 SHOWN_FINDINGS = 5
 
@@ -53,6 +54,20 @@ def say(status: NodeGroupStatus, group: DeclaredNodeGroup, phase: str, message: 
     status.conditions = set_condition(
         status.conditions, "Ready", ready, phase, "" if ready else status.message, generation=generation
     )
+
+
+def note_karpenter(status: NodeGroupStatus, nodes: Sequence[str], generation: int) -> None:
+    """The condition appears with the first matching Node that is Karpenter's."""
+    if nodes or find_condition(status.conditions, ADOPTION):
+        message = (
+            f"Karpenter drains these itself, so they are not adopted: {listed(sorted(nodes), 10)}"
+            if nodes
+            else ""
+        )
+        reason = "ManagedByKarpenter" if nodes else "NothingFound"
+        status.conditions = set_condition(
+            status.conditions, ADOPTION, not nodes, reason, message, generation=generation
+        )
 
 
 def with_findings(

@@ -5,21 +5,19 @@ from collections.abc import Iterator, Sequence
 
 from kubedefer.api.node_group import DeclaredNodeGroup, DrainSpec, NodeGroupSpec, NodeSelector
 from kubedefer.plan.containers import fit_problems
-from kubedefer.plan.nodes.membership import selects
+from kubedefer.plan.nodes.eviction import listed
+from kubedefer.plan.nodes.membership import is_karpenters, matches, most_drains, rightful_group, selects
 from kubedefer.plan.nodes.node import name_of
 from kubedefer.plan.policy import size_problem
 from kubedefer.plan.refusal import quoted, refuse_any
-from kubedefer.plan.steps import DNS_LABEL, NODE, step_problems, volume_problems
+from kubedefer.plan.steps import DNS_LABEL, NODE, account_problems, step_problems, volume_problems
 from kubedefer.runtime import Json
 
-MAX_UNAVAILABLE = 100
-MAX_STEPS_UNDER_WAY = 400
-"""maxUnavailable times the number of steps. Their results are kept in the status, and an object has 1.5 MiB."""
 MAX_BUCKETS = 32
 MAX_SECONDS = 2**31 - 1
 
 _LABEL_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
-_SUBDOMAIN = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
+_SUBDOMAIN = r"(?=[^/]{1,253}/)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 _KEY = re.compile(rf"({_SUBDOMAIN}/)?{_LABEL_NAME}", re.ASCII)
 _VALUE = re.compile(rf"({_LABEL_NAME})?", re.ASCII)
 
@@ -36,6 +34,7 @@ def warnings(
     if not any(step.phase == "AfterStop" for step in spec.defer_containers):
         yield "no AfterStop step: a drained machine stays on, and registers again when its kubelet restarts"
     own = [node for node in nodes if selects(spec.node_selector, node)]
+    yield from _takings(group, groups, nodes)
     for other in groups:
         if other.metadata.name == group.metadata.name:
             continue
@@ -46,6 +45,18 @@ def warnings(
                 f"spec.nodeSelector overlaps with NodeGroup {quoted(other.metadata.name)}{example}: "
                 "a Node belongs to the oldest group that matches"
             )
+
+
+def _takings(
+    group: DeclaredNodeGroup, groups: Sequence[DeclaredNodeGroup], nodes: Sequence[Json]
+) -> Iterator[str]:
+    """A slip in the selector hands the group Nodes that its deletion would drain and delete."""
+    others = [each for each in groups if each.metadata.name != group.metadata.name]
+    matching = [node for node in nodes if matches(group.spec.node_selector, node)]
+    if taken := sorted(name_of(node) for node in matching if rightful_group(node, [*others, group]) is group):
+        yield f"this group takes {len(taken)} Node{'s' * (len(taken) > 1)}: {listed(taken, 10)}"
+    if left := sorted(map(name_of, filter(is_karpenters, matching))):
+        yield f"Karpenter drains Node {listed(left)}, so this group does not adopt it"
 
 
 def _nested(one: NodeSelector, other: NodeSelector) -> bool:
@@ -102,7 +113,7 @@ def _label_problems(field: str, key: str, values: list[str]) -> Iterator[str]:
 
 
 def _drain_problems(drain: DrainSpec, steps: int) -> Iterator[str]:
-    most = min(MAX_UNAVAILABLE, MAX_STEPS_UNDER_WAY // max(steps, 1))
+    most = most_drains(steps)
     if drain.max_unavailable < 1:
         yield f"maxUnavailable: {drain.max_unavailable} would never drain a node: use 1 or more, or set spec.suspend"
     elif drain.max_unavailable > most:
@@ -132,8 +143,7 @@ def _place_problems(spec: NodeGroupSpec, home: str) -> Iterator[str]:
     elif namespace and not DNS_LABEL.fullmatch(namespace):
         yield f"spec.deferNamespace: {quoted(namespace)} is no namespace's name: use a-z, 0-9 and inner hyphens"
     account = spec.service_account_name
-    if account and not re.fullmatch(_SUBDOMAIN, account):
-        yield f'spec.serviceAccountName: {quoted(account)} is no ServiceAccount\'s name: use a-z, 0-9, "-" and "."'
+    yield from account_problems(account or None)
     for field, value in (("serviceAccountName", account), ("volumes", spec.volumes)):
         if value and not spec.defer_containers:
             yield f"spec.{field}: it has no meaning without spec.deferContainers: remove it, or add a step"

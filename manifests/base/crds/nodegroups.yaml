@@ -788,7 +788,8 @@ spec:
                     lastTransitionTime:
                       type: string
                       description: When the status last changed.
-                description: Ready, and one for each node check.
+                description: Ready, one for each node check, and AdoptionOK once a matching Node has been left to
+                  Karpenter.
               recentRuns:
                 type: array
                 items:

@@ -810,4 +810,13 @@ spec:
                 items:
                   type: string
                 description: The first 20 members that cannot be suspended, as Kind/name.
+              notReady:
+                type: array
+                items:
+                  type: string
+                description: The members that were not ready when the suspension began, as Kind/name. A resume does
+                  not wait for them.
+              stopped:
+                type: boolean
+                description: Whether members have been stopped, and are not all back yet.
             description: Its members, and the state of its suspension and its teardown.

@@ -673,6 +673,42 @@ webhooks:
   admissionReviewVersions:
   - v1
   timeoutSeconds: 10
+- name: mutate-step-pod.kubedefer.dev
+  clientConfig:
+    service:
+      name: kubedefer
+      namespace: kubedefer-system
+      path: /mutate-step-pod
+  rules:
+  - apiGroups:
+    - ''
+    apiVersions:
+    - v1
+    resources:
+    - pods
+    operations:
+    - CREATE
+    scope: Namespaced
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - kubedefer-system
+  objectSelector:
+    matchExpressions:
+    - key: kubedefer.dev/runner
+      operator: Exists
+  matchConditions:
+  - name: by-our-controller
+    expression: request.userInfo.username == 'system:serviceaccount:kubedefer-system:kubedefer-controller'
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Ignore
+  sideEffects: None
+  admissionReviewVersions:
+  - v1
+  timeoutSeconds: 3
 - name: mutate-job.kubedefer.dev
   clientConfig:
     service:
@@ -1039,6 +1075,7 @@ rules:
   - argoproj.io
   resources:
   - applications
+  - rollouts
   verbs:
   - get
   - list
@@ -1046,6 +1083,7 @@ rules:
   - keda.sh
   resources:
   - scaledobjects
+  - scaledjobs
   verbs:
   - get
   - list
@@ -1063,6 +1101,12 @@ rules:
   verbs:
   - get
   - list
+- apiGroups:
+  - kubedefer.dev
+  resources:
+  - stacks
+  verbs:
+  - watch
 - apiGroups:
   - ''
   resources:
@@ -1228,6 +1272,7 @@ rules:
   - argoproj.io
   resources:
   - applications
+  - rollouts
   verbs:
   - get
   - list
@@ -1238,6 +1283,7 @@ rules:
   - keda.sh
   resources:
   - scaledobjects
+  - scaledjobs
   verbs:
   - get
   - list
@@ -1264,6 +1310,13 @@ rules:
   - watch
   - patch
   - delete
+- apiGroups:
+  - work.karmada.io
+  resources:
+  - resourcebindings
+  verbs:
+  - list
+  - patch
 - apiGroups:
   - kubedefer.dev
   resources:
@@ -1327,6 +1380,10 @@ metadata:
   name: kubedefer-members
   labels:
     app.kubernetes.io/name: kubedefer
+  finalizers:
+  - kubedefer.dev/uninstall
+  annotations:
+    helm.sh/resource-policy: keep
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -1366,6 +1423,10 @@ metadata:
   name: kubedefer-members
   labels:
     app.kubernetes.io/name: kubedefer
+  finalizers:
+  - kubedefer.dev/uninstall
+  annotations:
+    helm.sh/resource-policy: keep
 spec:
   policyName: kubedefer-members
   validationActions:
@@ -1581,10 +1642,13 @@ webhooks:
       object.metadata.?annotations[name] != oldObject.metadata.?annotations[name])) || object.metadata.?labels[''kubedefer.dev/stack'']
       != oldObject.metadata.?labels[''kubedefer.dev/stack''] || object.metadata.?labels[''kubedefer.dev/owned''].hasValue()
       && !oldObject.metadata.?labels[''kubedefer.dev/owned''].hasValue() || (oldObject.metadata.?annotations[''kubedefer.dev/suspended''].hasValue()
-      ? object.?spec != oldObject.?spec || object.metadata.?annotations[''kubedefer.dev/waiting-for''] != oldObject.metadata.?annotations[''kubedefer.dev/waiting-for'']
-      || oldObject.metadata.annotations[''kubedefer.dev/suspended''].contains(''"/metadata/'') && (object.metadata.?annotations
-      != oldObject.metadata.?annotations || object.metadata.?labels != oldObject.metadata.?labels) : request.resource.group
-      == ''apps'' && request.resource.resource == ''daemonsets'' && object.?spec.?template.?spec.?nodeSelector[''kubedefer.dev/stopped''].hasValue()))
+      ? object.?spec != oldObject.?spec || object.metadata.?annotations[''kubectl.kubernetes.io/last-applied-configuration'']
+      != oldObject.metadata.?annotations[''kubectl.kubernetes.io/last-applied-configuration''] || request.?subResource.orValue('''')
+      == '''' && object.metadata.?managedFields.orValue([]).exists(entry, entry.?operation.orValue('''') == ''Apply''
+      && entry.?manager == request.?options.?fieldManager) || object.metadata.?annotations[''kubedefer.dev/waiting-for'']
+      != oldObject.metadata.?annotations[''kubedefer.dev/waiting-for''] || oldObject.metadata.annotations[''kubedefer.dev/suspended''].contains(''"/metadata/'')
+      && (object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?labels != oldObject.metadata.?labels)
+      : request.resource.group == ''apps'' && request.resource.resource == ''daemonsets'' && object.?spec.?template.?spec.?nodeSelector[''kubedefer.dev/stopped''].hasValue()))
       && (!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) || object.metadata.ownerReferences.exists(owner,
       owner.?kind.orValue('''') == ''Stack''))) && !(request.resource.resource in [''leases'', ''events'', ''endpoints'']
       && request.resource.group in ['''', ''coordination.k8s.io'', ''events.k8s.io''])'
@@ -1668,6 +1732,9 @@ webhooks:
     expression: request.operation == 'CREATE' || object.?spec != oldObject.?spec || ['kubedefer.dev/retry', 'kubedefer.dev/skip',
       'kubedefer.dev/owner', 'kubedefer.dev/suspended'].exists(name, object.metadata.?annotations[name] != oldObject.metadata.?annotations[name])
       || object.metadata.?ownerReferences.orValue([]).exists(owner, !(owner in oldObject.metadata.?ownerReferences.orValue([])))
+      || has(oldObject.metadata.deletionTimestamp) && object.metadata.?finalizers == oldObject.metadata.?finalizers
+      && (request.?options.?fieldManager.orValue('') in ['kubectl-client-side-apply', 'helm'] || object.metadata.?managedFields.orValue([]).exists(entry,
+      entry.?operation.orValue('') == 'Apply' && entry.?manager == request.?options.?fieldManager))
   failurePolicy: Fail
   sideEffects: None
   admissionReviewVersions:
@@ -1705,6 +1772,80 @@ webhooks:
   admissionReviewVersions:
   - v1
   timeoutSeconds: 15
+- name: protect-member.kubedefer.dev
+  clientConfig:
+    service:
+      name: kubedefer
+      namespace: kubedefer-system
+      path: /protect-member
+  rules:
+  - apiGroups:
+    - '*'
+    apiVersions:
+    - '*'
+    resources:
+    - '*'
+    operations:
+    - UPDATE
+    - DELETE
+    scope: Namespaced
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - kubedefer-system
+  objectSelector:
+    matchExpressions:
+    - key: kubedefer.dev/stack
+      operator: Exists
+  matchConditions:
+  - name: someone-changes-a-member
+    expression: '!(request.userInfo.username in [''system:serviceaccount:kube-system:generic-garbage-collector'',
+      ''system:serviceaccount:kube-system:namespace-controller'', ''system:kube-controller-manager'', ''system:serviceaccount:kubedefer-system:kubedefer-controller''])
+      && !oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)) && !(request.resource.resource
+      in [''leases'', ''events'', ''endpoints'', ''stacks''] && request.resource.group in ['''', ''coordination.k8s.io'',
+      ''events.k8s.io'', ''kubedefer.dev'']) && (request.operation == ''DELETE'' || object.?spec != oldObject.?spec
+      || object.?data != oldObject.?data || object.?binaryData != oldObject.?binaryData || object.?rules != oldObject.?rules
+      || object.?subjects != oldObject.?subjects || object.?imagePullSecrets != oldObject.?imagePullSecrets)'
+  failurePolicy: Ignore
+  sideEffects: None
+  admissionReviewVersions:
+  - v1
+  timeoutSeconds: 5
+- name: protect-claim.kubedefer.dev
+  clientConfig:
+    service:
+      name: kubedefer
+      namespace: kubedefer-system
+      path: /protect-claim
+  rules:
+  - apiGroups:
+    - ''
+    apiVersions:
+    - v1
+    resources:
+    - persistentvolumeclaims
+    operations:
+    - DELETE
+    scope: Namespaced
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - kubedefer-system
+  matchConditions:
+  - name: not-its-namespace-or-us
+    expression: '!(request.userInfo.username in [''system:serviceaccount:kube-system:namespace-controller'', ''system:kube-controller-manager'',
+      ''system:serviceaccount:kubedefer-system:kubedefer-controller''])'
+  failurePolicy: Ignore
+  sideEffects: None
+  admissionReviewVersions:
+  - v1
+  timeoutSeconds: 3
 - name: scale.kubedefer.dev
   clientConfig:
     service:
@@ -1975,6 +2116,10 @@ metadata:
   name: kubedefer-nodegroup-order
   labels:
     app.kubernetes.io/name: kubedefer
+  finalizers:
+  - kubedefer.dev/uninstall
+  annotations:
+    helm.sh/resource-policy: keep
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -2003,6 +2148,10 @@ metadata:
   name: kubedefer-nodegroup-order
   labels:
     app.kubernetes.io/name: kubedefer
+  finalizers:
+  - kubedefer.dev/uninstall
+  annotations:
+    helm.sh/resource-policy: keep
 spec:
   policyName: kubedefer-nodegroup-order
   validationActions:

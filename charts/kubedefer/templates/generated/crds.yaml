@@ -1820,6 +1820,15 @@ spec:
                 items:
                   type: string
                 description: The first 20 members that cannot be suspended, as Kind/name.
+              notReady:
+                type: array
+                items:
+                  type: string
+                description: The members that were not ready when the suspension began, as Kind/name. A resume does
+                  not wait for them.
+              stopped:
+                type: boolean
+                description: Whether members have been stopped, and are not all back yet.
             description: Its members, and the state of its suspension and its teardown.
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -2613,7 +2622,8 @@ spec:
                     lastTransitionTime:
                       type: string
                       description: When the status last changed.
-                description: Ready, and one for each node check.
+                description: Ready, one for each node check, and AdoptionOK once a matching Node has been left to
+                  Karpenter.
               recentRuns:
                 type: array
                 items:
