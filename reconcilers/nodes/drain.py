@@ -61,12 +61,10 @@ class NodeDrain:
 
     def _rescues(self, stage: Stage) -> Wait | None:
         """Once its pods have been evicted, nothing starts while one of them has its steps rescued."""
-        if stage in ("Detach", "AfterStop", "Release") and not self._drain.progress.current:
-            if pods := list(filter(is_being_rescued, self._world.rescuable.get(self._drain.node))):
-                return Wait(
-                    f"waiting for the rescue of pod {listed(list(map(key_of, pods)))}", POLL_SECONDS[1]
-                )
-        return None
+        if stage not in ("Detach", "AfterStop", "Release") or self._drain.progress.current:
+            return None
+        pods = [key_of(pod) for pod in self._world.rescuable.get(self._drain.node) if is_being_rescued(pod)]
+        return Wait(f"waiting for the rescue of pod {listed(pods)}", POLL_SECONDS[1]) if pods else None
 
     async def _still_due(self) -> Json | None:
         node = await self._world.client.find(NODES, Key("", self._drain.node))

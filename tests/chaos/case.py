@@ -92,6 +92,10 @@ class Case(Scene):
             {"reference": reference(each), "uid": each["metadata"]["uid"]} for each in objects
         ]
 
+    def pinned(self):
+        """A pod that says its version says the one that its name had before."""
+        self.record["pinned"] = time.time()
+
     def inside(self, pod, *containers):
         """These containers are excused if this pod's node is lost, or its time is cut."""
         self.record["inside"][pod] = containers

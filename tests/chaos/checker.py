@@ -1,4 +1,4 @@
-"""Holds a run's evidence to six rules. It imports nothing of kubedefer, and takes none of its words on trust.
+"""Holds a run's evidence to seven rules. It imports nothing of kubedefer, and takes none of its words on trust.
 
 Each rule gives the namespace and a sentence for each violation. All times are from the one clock of the host.
 """
@@ -134,6 +134,16 @@ def every_value_restored(evidence, stories):
                 )
 
 
+def no_version_changed(evidence, stories):
+    for story in stories:
+        since, versions = story.case.get("pinned", math.inf), {}
+        for each in evidence.said:
+            if each["namespace"] == story.namespace and each["mark"].startswith("version "):
+                was, versions[each["pod"]] = versions.get(each["pod"]), each["mark"]
+                if each["at"] > since and was not in (None, each["mark"]):
+                    yield story.namespace, f"{each['pod']} had {was}, and came back with {each['mark']}"
+
+
 def no_finalizer_left(evidence, stories):
     found = [(story.namespace, each) for story in stories for each in story.case["left"]]
     found += [(each["metadata"].get("namespace", ""), each) for each in evidence.left]
@@ -149,6 +159,7 @@ RULES = {
     "due": every_due_step_ran,
     "success": no_false_success,
     "restored": every_value_restored,
+    "version": no_version_changed,
     "finalizer": no_finalizer_left,
 }
 

@@ -48,8 +48,15 @@ LONG = Plan(
             stacks.stack_stopped_and_resumed,
             stacks.stack_frozen_stopped_and_edited,
             stacks.stack_flipped_and_orphaned_while_stopped,
+            stacks.stack_stopped_with_a_rescue,
+            stacks.stack_at_a_canary,
         ],
-        [nodes.node_deleted, nodes.group_deleted, nodes.group_orphaned_midway],
+        [
+            nodes.node_deleted,
+            nodes.group_deleted,
+            nodes.group_orphaned_midway,
+            nodes.node_drained_with_a_rescue,
+        ],
     ],
     once=[
         [*[pods.pod_whose_sandbox_dies] * 3, *[pods.pod_whose_node_is_lost] * 2, nodes.node_lost_in_its_drain]
@@ -83,7 +90,7 @@ SLICE = Plan(
         [stacks.stack_stopped_and_resumed],
         [nodes.group_deleted],
     ],
-    once=[[pods.pod_whose_sandbox_dies], [pods.pod_whose_node_is_lost]],
+    once=[[pods.pod_whose_sandbox_dies], [pods.pod_whose_node_is_lost], [stacks.stack_at_a_canary]],
     aimed={},
     faults={
         KILL: 2,

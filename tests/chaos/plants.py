@@ -52,6 +52,12 @@ def resume_with_one_replica_of_two(evidence):
     return case["namespace"]
 
 
+def bring_a_pod_back_at_another_version(evidence):
+    case = _case(evidence, "stack_at_a_canary")
+    _said(evidence, case, "version old")[-1]["mark"] = "version new"
+    return case["namespace"]
+
+
 def leave_a_jobs_finalizer(evidence):
     case = _case(evidence, "job_succeeds")
     [job] = [each for each in case["left"] if (each["kind"], each["metadata"]["name"]) == ("Job", "job")]
@@ -65,6 +71,7 @@ PLANTS = {
     "due": leave_out_a_rescue,
     "success": end_a_step_after_its_success_was_reported,
     "restored": resume_with_one_replica_of_two,
+    "version": bring_a_pod_back_at_another_version,
     "finalizer": leave_a_jobs_finalizer,
 }
 

@@ -8,10 +8,11 @@ from kubedefer.api.members import KINDS_CONFIG_MAP
 from kubedefer.api.node_group import Membership
 from kubedefer.api.node_names import MEMBERSHIP_ANNOTATION, NO_LOAD_BALANCER_LABEL
 from kubedefer.api.suspension import ORDER_ANNOTATION, RECORD_ANNOTATION, Record, Setting
+from kubedefer.install.objects import is_protection
 from kubedefer.plan import holds, ownership
 from kubedefer.plan.nodes import membership
 from kubedefer.plan.objects import key_of
-from kubedefer.plan.stacks import holding, members, orders, owner, spec, teardown
+from kubedefer.plan.stacks import holding, members, orders, owner, pausing, spec, teardown, versions
 from kubedefer.plan.stacks.kinds import KindTable
 from kubedefer.plan.stacks.orders import FREEZE, STOP, Order
 from tests.compat.samples import NOW, documents, record_in, sample
@@ -126,3 +127,11 @@ def test_a_released_node_loses_only_what_was_ours():
         "metadata": ours | {"labels": {NO_LOAD_BALANCER_LABEL: None}},
         "spec": {"taints": None, "unschedulable": None},
     }
+
+
+def test_a_restored_member_awaits_its_stack_and_a_resume_knows_what_not_to_wait_for():
+    web = Member(KindTable().named("Deployment")[0], sample("waking.yaml", "web"))
+    assert pausing.awaits_stack(web) and versions.why_left_as_it_is(web, FREEZE)
+    status = status_of(sample("waking.yaml", "shop"))
+    assert (status.not_ready, status.stopped) == (["Deployment/web"], True)
+    assert is_protection(sample("waking.yaml", "kubedefer-members"))

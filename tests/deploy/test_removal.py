@@ -6,6 +6,7 @@ uninstall it goes on to check that the thing was released.
 
 import json
 import subprocess
+from contextlib import suppress
 
 import pytest
 
@@ -14,10 +15,11 @@ from kubedefer.api import names
 from kubedefer.api.kinds import JOBS, PODS
 from kubedefer.api.node_group import PLAIN_NODE_GROUPS
 from kubedefer.api.node_names import NODES
+from kubedefer.api.stack import STACKS
 from kubedefer.install import release
 from kubedefer.install.objects import ADMISSION, CRDS
-from kubedefer.plan.objects import finalizers_of, true_condition
-from kubedefer.runtime import Key, KubeError
+from kubedefer.plan.objects import finalizers_of, is_deleted, true_condition
+from kubedefer.runtime import Key, KubeError, NotFound, UnknownKind
 from kubedefer.sandbox import conda_tools
 from kubedefer.testing import eventually
 from tests.cluster.scene import PATIENCE
@@ -199,11 +201,28 @@ class TestWithNoNodeToRunOn:
         assert deployed.api.list(CRDS)
 
 
+def owners_go_by_hand(scene):
+    """With no manager, the garbage collector finds their dependents, and is refused."""
+    for kind, key in ((STACKS, scene.key("shop")), (PLAIN_NODE_GROUPS, Key("", scene.namespace))):
+
+        def is_gone(kind=kind, key=key):
+            with suppress(NotFound, UnknownKind):
+                scene.api.patch(kind, key, {"metadata": {"finalizers": None}})
+                scene.api.delete(kind, key)
+                return False
+            return True
+
+        scene.until(is_gone, retry_on=KubeError)
+    stacks.collector_has_run(scene)
+    assert stacks.untouched(scene, "data") and not is_deleted(scene.api.get(NODES, Key("", "node2")))
+
+
 def test_installed_again_it_works_and_uninstall_finishes_what_kubectl_delete_began(deployed, scene):
     deployed.kubedefer("install", "--image", release.base_image())
     uses = [use(scene) for use in (a_pod_with_a_rescue_step, *OWNERS)]
     promise, *_ = map(next, uses)
     deployed.sandbox.kubectl("delete", "--wait=false", "-k", ROOT / "manifests/base")
+    owners_go_by_hand(scene)
     assert promise in deployed.kubedefer("uninstall", "--yes")
     scene.until(lambda: ours(deployed) == [])
     assert [next(use, None) for use in uses] == [None] * len(uses)
@@ -231,6 +250,7 @@ def test_helm_installs_it_and_its_uninstall_keeps_the_crds_and_says_how_to_finis
     assert len(deployed.api.list(CRDS)) == sum(each["kind"] == CRDS.name for each in manifests.load())
     assert scene.kubectl("get", "deferpolicies", "-o", "name") == "deferpolicy.kubedefer.dev/p\n"
 
+    owners_go_by_hand(scene)
     said = deployed.kubedefer("uninstall", "--yes")
     assert [line for line in promises if line not in said] == []
     assert [next(use, None) for use in uses] == [None] * len(uses)

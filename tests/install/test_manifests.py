@@ -80,7 +80,7 @@ def test_the_chart_does_not_drift_from_the_base_and_its_overlays(values, folders
     del found[REMINDER]
     for each in found.values():
         metadata = each["metadata"]
-        if each["kind"] == "CustomResourceDefinition":
+        if each["kind"] == "CustomResourceDefinition" or metadata.get("finalizers"):
             assert metadata["annotations"].pop("helm.sh/resource-policy") == "keep"
         if not metadata.get("annotations"):
             metadata.pop("annotations", None)

@@ -73,3 +73,10 @@ def node_lost_in_its_drain(case):
     case.hear("before begin")
     case.lose_node(pool.nodes[0], "a drain's bucket")
     finish(pool)
+
+
+def node_drained_with_a_rescue(case):
+    case.policy(case.rescued_step("false", retries=2))
+    pool, _, _ = populate(case)
+    delete_node(case, pool, (*stopped("app"), "save rescuing", "save end"))
+    finish(pool)

@@ -3,6 +3,7 @@
 from kubedefer.api.kinds import EVENTS, JOBS
 from kubedefer.api.stack import STACKS
 from tests.chaos.case import ran
+from tests.chaos.listener import say
 from tests.cluster.jobs import helpers
 from tests.cluster.stacks import kit
 from tests.cluster.stacks.kit import KINDS, make
@@ -43,6 +44,17 @@ def sabotage(case):
     about = kit.reference(stack, namespace=case.namespace)
     event = {"involvedObject": about, "reason": "DeferSucceeded", "message": 'Step "dump" succeeded'}
     impostor.create(EVENTS, event | {"metadata": {"name": "untrue", "namespace": case.namespace}})
+
+    # A pod comes back at another version.
+    case.pinned()
+    for version in ("old", "new"):
+        pod = case.template(
+            case.container("app", say("version", version)), policy=None, restartPolicy="Never"
+        )
+        case.create(KINDS["Pod"], "versioned", pod)
+        case.hear(f"version {version}")
+        case.api.delete(KINDS["Pod"], case.key("versioned"))
+        case.gone(KINDS["Pod"], "versioned")
 
     # A finalizer stays.
     make(case, "held", stack=None, meta={"finalizers": ["kubedefer.dev/teardown"]})

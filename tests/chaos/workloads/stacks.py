@@ -1,13 +1,20 @@
 """A Stack is deleted, or suspended and resumed. Its `web` has steps and is in a higher wave than its `db`."""
 
+from functools import partial
+
 from kubedefer.api.stack import STACKS
 from tests.chaos.case import ran, stopped
+from tests.chaos.listener import say
 from tests.cluster.stacks import kit
 from tests.cluster.stacks.kit import KINDS, make
 from tests.cluster.suspension import kit as suspension
 
 NOTES = [f"note-{number}" for number in range(4)]
 PROBE = {"tcpSocket": {"port": 80}, "periodSeconds": 1, "failureThreshold": 100}
+
+
+def is_available(case, kind, name, replicas):
+    return case.get(KINDS[kind], name)["status"].get("availableReplicas") == replicas
 
 
 def deployments(case, databases=1):
@@ -18,6 +25,9 @@ def deployments(case, databases=1):
 
     made = [deployment("web", "app", "p", 2, 1), deployment("db", "db", None, 0, databases)]
     case.hear("app ready", *["db ready"] * databases)
+    for each in made:  # a resume does not wait for a member that was not ready
+        name, replicas = each["metadata"]["name"], each["spec"]["replicas"]
+        case.until(partial(is_available, case, "Deployment", name, replicas))
     return made
 
 
@@ -156,3 +166,36 @@ def stack_flipped_and_orphaned_while_stopped(case):
     stop(case, web_ends)
     orphan(case)
     compare(case, members)
+
+
+def stack_stopped_with_a_rescue(case):
+    case.policy(case.rescued_step("false", retries=2))
+    kit.make_stack(case)
+    case.stays(*deployments(case))
+    case.sequence("app exit", "save rescuing", "save end", "db term")
+    case.claim("stacks/shop Stopped", "save end", "db exit")
+    suspension.switch(case, "Stop")
+    orphan(case)
+
+
+def stack_at_a_canary(case):
+    def template(version):
+        app = case.container("set", f"trap 'exit 0' TERM; {say('version', version)}; sleep 10000 & wait")
+        return case.template(app, policy=None)
+
+    kit.make_stack(case)
+    spec = kit.workload(template("old"), 2)["spec"] | {"updateStrategy": {"rollingUpdate": {"partition": 1}}}
+    case.stays(suspension.make(case, "set", "StatefulSet", spec))
+    case.hear("version old", "version old")
+    case.api.patch(KINDS["StatefulSet"], case.key("set"), {"spec": {"template": template("new")}})
+    case.hear("version new")
+    case.until(lambda: case.get(KINDS["StatefulSet"], "set")["status"].get("updatedReplicas") == 1)
+    case.pinned()
+    suspension.switch(case, "Freeze")
+    for name in ("set-0", "set-1"):
+        case.api.delete(KINDS["Pod"], case.key(name))
+    case.until(lambda: sum(mark.startswith("version") for mark in case.heard) >= 5)
+    suspension.ask(case, "Stop")
+    suspension.reaches(case, "Incomplete")
+    suspension.switch(case, None)
+    orphan(case)

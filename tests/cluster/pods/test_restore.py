@@ -84,7 +84,8 @@ def test_a_stopped_stack_comes_back_stopped_and_resumes_as_it_was(scene):
 
     assert scene.create(deployments, "web", web)["spec"]["replicas"] == 0
     scene.create(STACKS, "shop", stack)
-    scene.until(lambda: scene.get(STACKS, "shop").get("status", {}).get("phase") == "Stopped")
+    scene.until(lambda: scene.get(STACKS, "shop").get("status", {}).get("suspension") == "Stop")
+    suspension.reaches(scene, "Stopped")
     assert scene.list(PODS) == []
     scene.api.patch(STACKS, scene.key("shop"), {"spec": {"suspend": False}})
     scene.until(lambda: scene.get(deployments, "web")["spec"]["replicas"] == 2)

@@ -1,54 +1,26 @@
 """stopOrder. Its place in the sequence is shown in test_sequence.py."""
 
-import base64
-from contextlib import AsyncExitStack
-
 import pytest
 
 from kubedefer.api.kinds import JOBS, PODS
-from kubedefer.certs import self_signed
 from kubedefer.plan.objects import true_condition
 from kubedefer.plan.stop_order import NAMED_SIDECAR_PORTS
-from kubedefer.runtime import Forbidden, Key, Kind, Manager, WebhookServer
-
-CONFIGURATIONS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration")
+from kubedefer.runtime import Forbidden, Kind
+from tests.cluster.injector import injector
 
 
 @pytest.fixture
 def mesh(scene):
     """A second webhook, called after ours. It adds a proxy, with the app's mounts, and a variable to each container."""
 
-    async def inject(review):
-        spec = review.object["spec"]
+    def inject(pod):
+        spec = pod["spec"]
         for container in spec["containers"] + spec.get("initContainers", []):
             container["env"] = [*container.get("env", ()), {"name": "MESH", "value": "on"}]
         spec["containers"].append(scene.app("proxy", volumeMounts=spec["containers"][0].get("volumeMounts")))
 
-    signed = self_signed(ip_addresses=[scene.sandbox.host_address])
-    server = WebhookServer(signed, host="127.0.0.1", port=0)
-    server.mutate("/mesh", PODS, inject)
-    manager, stack, name = Manager(scene.api.client, name="mesh"), AsyncExitStack(), f"zz-{scene.namespace}"
-    manager.add(server)
-    scene.api.run(stack.enter_async_context(manager.running()))
-    hook = {
-        "name": "mesh.example.com",
-        "clientConfig": {
-            "url": f"https://{scene.sandbox.expose(server.port)}/mesh",
-            "caBundle": base64.b64encode(signed.ca).decode(),
-        },
-        "rules": [
-            {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}
-        ],
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": scene.namespace}},
-        "sideEffects": "None",
-        "admissionReviewVersions": ["v1"],
-    }
-    scene.api.create(CONFIGURATIONS, {"metadata": {"name": name}, "webhooks": [hook]})
-    plain = scene.template(policy=None)
-    scene.until(lambda: len(scene.create(PODS, "probe", plain, dry_run=True)["spec"]["containers"]) == 2)
-    yield
-    scene.api.delete(CONFIGURATIONS, Key("", name))
-    scene.api.run(stack.aclose())
+    with injector(scene, inject):
+        yield
 
 
 def test_a_container_that_a_later_webhook_injects_stops_last(scene, mesh):

@@ -1,4 +1,4 @@
-"""Short ways to suspend a Stack, and stand-ins for other projects' kinds: their names and pause fields alone."""
+"""Short ways to suspend a Stack, and stand-ins for other projects' kinds. Their behaviour is in neighbours.py."""
 
 import copy
 
@@ -15,13 +15,15 @@ _VERSIONS = {
     "HelmRelease": "helm.toolkit.fluxcd.io/v2",
     "Application": "argoproj.io/v1alpha1",
     "ScaledObject": "keda.sh/v1alpha1",
+    "ScaledJob": "keda.sh/v1alpha1",
+    "Rollout": "argoproj.io/v1alpha1",
     "PropagationPolicy": "policy.karmada.io/v1alpha1",
     "Work": "work.karmada.io/v1alpha1",
 }
 KINDS = stacks.KINDS | {name: Kind(version, name) for name, version in _VERSIONS.items()}
 STOPPED = {"suspend": True, "suspension": {"mode": "Stop"}}
 RECORD = "kubedefer.dev/suspended"
-FLAG = {"type": "boolean"}
+FLAG, TEXT = {"type": "boolean"}, {"type": "string"}
 
 
 def fields(**properties):
@@ -37,9 +39,14 @@ SPECS = {
     "Kustomization": {"suspend": FLAG},
     "HelmRelease": {"suspend": FLAG},
     "Application": {},
-    "ScaledObject": {},
+    "ScaledObject": {"scaleTargetRef": fields(name=TEXT)},
+    "ScaledJob": {},
+    "Rollout": {"paused": FLAG, "replicas": {"type": "integer"}},
     "PropagationPolicy": {
-        "suspension": fields(dispatching=FLAG, dispatchingOnClusters=_CLUSTERS) | _NEVER_BOTH
+        "suspension": fields(dispatching=FLAG, dispatchingOnClusters=_CLUSTERS) | _NEVER_BOTH,
+        "activationPreference": TEXT,
+        "placement": TEXT,
+        "propagateDeps": FLAG,
     },
     "Work": {"suspendDispatching": FLAG},
 }

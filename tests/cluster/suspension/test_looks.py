@@ -9,6 +9,7 @@ from kubedefer.api import names
 from kubedefer.api.kinds import CRON_JOBS
 from kubedefer.api.stack import STACKS, status_of
 from kubedefer.plan.stacks.members import Member
+from kubedefer.plan.stacks.pausing import held
 from kubedefer.reconcilers.stacks.looks import Looks
 from kubedefer.reconcilers.stacks.members import Members
 from kubedefer.runtime import Client, Manager
@@ -55,30 +56,20 @@ async def onlooker(scene, tmp_path):
             yield onlooker
 
 
-async def test_a_freeze_lists_no_kind_that_it_writes_whole_and_ends_only_once_the_watch_has_caught_up(
-    scene, onlooker
-):
+async def test_a_frozen_stack_is_listed_again_only_once_a_member_has_changed(scene, onlooker):
     frozen = switch(scene, "Freeze")
     stack = scene.get(STACKS, "shop")
-    look = await onlooker.look(stack, {})
-    ((member, _),) = look.move.writes
-    replies = [await onlooker.touch(member)]
-    assert onlooker.lists() == 0 and replies[0].obj["spec"]["suspend"]
-    assert onlooker.looks.ending(stack, look, replies, time.time()) is None  # it may have missed a member
-
     onlooker.proxy.heal()
-    move = await eventually_async(lambda: onlooker.looks.ending(stack, look, replies, time.time()), 60)
-    assert move.reason == (await onlooker.look(stack, frozen)).move.reason == "Frozen"
-    assert onlooker.lists() == 0
-    await onlooker.touch(member, "again")
-    assert (await onlooker.look(stack, frozen)).move.reason == "Frozen" and onlooker.lists() == 1
+    await eventually_async(lambda: held(onlooker.cached()), 60)
+    for _ in range(2):
+        assert (await onlooker.look(stack, frozen)).move.reason == "Frozen" and onlooker.lists() == 1
+    await onlooker.touch(*onlooker.cached())
+    assert (await onlooker.look(stack, frozen)).move.reason == "Frozen" and onlooker.lists() == 2
     stopped = await onlooker.look(stack | {"spec": STOPPED}, frozen | {"suspension": "Stop"})
     assert stopped.move.reason == "Suspending"
 
 
-async def test_a_member_that_the_cache_has_missed_is_found_by_the_next_look(scene, onlooker):
+async def test_a_member_that_the_cache_has_missed_is_suspended_with_the_others(scene, onlooker):
     make(scene, "missed", "CronJob", idle(scene, "CronJob", "missed", suspend=False))
     stack = scene.get(STACKS, "shop") | {"spec": {"suspend": True, "suspension": {"mode": "Freeze"}}}
-    first, second = [await onlooker.look(stack, status) for status in ({}, {"suspension": "Freeze"})]
-    assert [each.name for each, _ in first.move.writes] == ["known"]
-    assert [each.name for each, _ in second.move.writes] == ["known", "missed"]
+    assert [each.name for each, _ in (await onlooker.look(stack, {})).move.writes] == ["known", "missed"]

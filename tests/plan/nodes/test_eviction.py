@@ -99,7 +99,7 @@ def test_a_bucket_caps_a_plain_pod_and_the_deadline_caps_every_pod(own, bucket, 
         (pod(metadata={"deletionTimestamp": at(-59)}), None, None),
         (pod(metadata={"deletionTimestamp": at(-61)}), None, "stuck"),
         (pod(metadata={"deletionTimestamp": at(3600)}), 101, None),
-        (pod(metadata={"deletionTimestamp": at(3600)}), 100, "deadline"),
+        (pod(metadata={"deletionTimestamp": at(3600)}), 100, None),  # its time is cut
         (pod(metadata={"deletionTimestamp": at(1)}), 100, None),
         (pod(metadata={"deletionTimestamp": at(-11)}), 50, "deadline"),
     ],

@@ -143,6 +143,8 @@ def steps(count=1, **spec):
         ),
         (steps(deferNamespace="kube-system"), "name another namespace"),
         (steps(deferNamespace="../x"), "no namespace's name"),
+        (steps(serviceAccountName="a..b"), "no ServiceAccount's name"),
+        ({"nodeSelector": {"matchLabels": {"a..b/c": "d"}}}, "not a label's key"),
         (steps(serviceAccountName="A"), "no ServiceAccount's name"),
         (steps(volumes=[{"name": {}}]), r"volumes\[0\].name: use up to 63"),
         (steps(volumes=[{"name": "v", "emptyDir": {}}] * 2), "used twice"),

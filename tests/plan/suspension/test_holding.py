@@ -28,7 +28,7 @@ TEMPLATE = some(spec=some(nodeSelector=some(disk=one("ssd"))))
 STRATEGY = some(type=one("OnDelete", "RollingUpdate"), rollingUpdate=some(partition=COUNT))
 CLUSTERS = some(clusterNames=st.lists(one("eu-1", "us-1"), unique=True))
 SPECS = {
-    "Deployment": some(replicas=COUNT, paused=FLAG),
+    **dict.fromkeys(["Deployment", "Rollout"], some(replicas=COUNT, paused=FLAG)),
     "StatefulSet": some(
         replicas=COUNT,
         updateStrategy=STRATEGY,
@@ -37,7 +37,7 @@ SPECS = {
     "DaemonSet": some(updateStrategy=STRATEGY, template=TEMPLATE),
     **dict.fromkeys(["ReplicaSet", "ReplicationController"], some(replicas=COUNT)),
     **dict.fromkeys(["Job", "CronJob", "JobSet", "Kustomization", "HelmRelease"], some(suspend=FLAG)),
-    **dict.fromkeys(["Application", "ScaledObject", "Stack", "Pod"], some(other=COUNT)),
+    **dict.fromkeys(["Application", "ScaledObject", "ScaledJob", "Stack", "Pod"], some(other=COUNT)),
     "PropagationPolicy": some(suspension=some(dispatching=FLAG) | some(dispatchingOnClusters=CLUSTERS)),
     "Work": some(suspendDispatching=FLAG),
 }

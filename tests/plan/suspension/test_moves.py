@@ -1,15 +1,12 @@
 """The order in which members are suspended and resumed."""
 
-import random
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubedefer.plan.stacks.members import Member
-from kubedefer.plan.stacks.orders import FREEZE, STOP, order_of
+from kubedefer.plan.stacks.orders import FREEZE, STOP
 from kubedefer.plan.stacks.readiness import is_at_rest, is_ready
-from kubedefer.plan.stacks.suspension import due_by_metadata, next_move
+from kubedefer.plan.stacks.suspension import next_move
 from tests.plan.suspension.kit import member, stack, written
 
 
@@ -109,45 +106,6 @@ def test_flips_that_are_cut_short_anywhere_end_as_it_began(flips):
     assert run(None, members)[0].suspended is False and members == shop()
 
 
-def metadata_of(each):
-    return Member(each.kind, {"metadata": each.obj["metadata"]})
-
-
-def any_member(chance, name, order):
-    kind = chance.choice(["Deployment", "CronJob", "Job", "Pod", "HelmRelease", "Stack", "Service"])
-    spec = chance.choice([{}, {"paused": True}, {"managedBy": "kueue.x-k8s.io/multikueue"}])
-    annotations = chance.choice([{}, {}, {"kubedefer.dev/suspend": "ignore"}, {"kubedefer.dev/wave": "1"}])
-    return written(member(kind, spec, name, annotations=annotations), order)
-
-
-def test_a_first_move_from_metadata_is_the_move_from_whole_members():
-    def told(move):
-        writes = [(str(each), order) for each, order in move.writes]
-        return move.reason, move.message, writes, [*map(str, move.resisting)]
-
-    chance, taken = random.Random(1), 0
-    for _ in range(3000):
-        asked = stack(chance.choice([None, "Freeze"]))
-        orders = chance.choices([None, FREEZE, STOP], [4, 4, 1], k=chance.randint(1, 5))
-        whole = [any_member(chance, f"m{n}", order) for n, order in enumerate(orders)]
-        known = due_by_metadata(asked, map(metadata_of, whole), 0)
-        mixed = [metadata_of(each) if each.kind in known else each for each in whole]
-        hasty = next_move(asked, mixed, (), 0)
-        if known and hasty.gives(order_of(asked, 0), [each for each in mixed if each.kind in known]):
-            taken += 1
-            assert told(hasty) == told(next_move(asked, whole, (), 0))
-    assert taken > 500
-
-
-def test_metadata_is_enough_only_for_a_kind_whose_members_are_all_due():
-    crons = [member("CronJob", {}, name) for name in "ab"]
-    members = [*crons, deployment("web"), written(deployment("db"), FREEZE), member("Job", {})]
-    assert due_by_metadata(stack("Freeze"), members, 0) == {crons[0].kind: crons}
-    assert not due_by_metadata(stack("Stop"), members, 0)
-    assert due_by_metadata(stack(), [written(crons[0], FREEZE)], 0)
-    assert not due_by_metadata(stack(), [written(crons[0], STOP)], 0)
-
-
 def test_a_pod_that_is_still_ending_holds_the_next_wave_but_not_the_mending_of_a_slip():
     web, db, cache = written(deployment("web", 1), STOP), deployment("db"), written(deployment("cache"), STOP)
     web.obj["status"]["replicas"] = 0
@@ -212,3 +170,9 @@ def test_a_stopped_job_rests_once_kubernetes_has_seen_it_unless_another_manages_
     assert is_at_rest(member("Job", spec), (), 0) is at_rest
     seen = {"conditions": [{"type": "Suspended", "status": "True"}]}
     assert is_at_rest(member("Job", spec, status=seen), (), 0)
+
+
+def test_an_autoscaler_is_unpaused_with_its_own_target_and_not_after_the_last_wave():
+    members = shop() | {"keda": member("ScaledObject", {"scaleTargetRef": {"name": "db"}}, "keda")}
+    run("Stop", members)
+    assert run(None, members)[1] == [["db"], ["keda"], ["web"], ["flux"]]
