@@ -178,4 +178,4 @@ def account_problems(account: str | None) -> Iterator[str]:
     if account is not None and not (
         len(account) <= 253 and all(map(DNS_LABEL.fullmatch, account.split(".")))
     ):
-        yield f"spec.serviceAccountName: {quoted(account)} is no ServiceAccount's name: use a-z, 0-9, - and ., or remove it"
+        yield f"spec.serviceAccountName: {quoted(account)} is no ServiceAccount's name: use a-z, 0-9, - and ."

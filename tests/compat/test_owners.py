@@ -7,6 +7,7 @@ from kubedefer.api import names
 from kubedefer.api.members import KINDS_CONFIG_MAP
 from kubedefer.api.node_group import Membership
 from kubedefer.api.node_names import MEMBERSHIP_ANNOTATION, NO_LOAD_BALANCER_LABEL
+from kubedefer.api.stack import status_of
 from kubedefer.api.suspension import ORDER_ANNOTATION, RECORD_ANNOTATION, Record, Setting
 from kubedefer.install.objects import is_protection
 from kubedefer.plan import holds, ownership
@@ -14,6 +15,7 @@ from kubedefer.plan.nodes import membership
 from kubedefer.plan.objects import key_of
 from kubedefer.plan.stacks import holding, members, orders, owner, pausing, spec, teardown, versions
 from kubedefer.plan.stacks.kinds import KindTable
+from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.orders import FREEZE, STOP, Order
 from tests.compat.samples import NOW, documents, record_in, sample
 
