@@ -82,6 +82,11 @@ class _Envelope(Model, Generic[P]):
     request: _Request[P]
 
 
+def _managed_fields(parts: Parts | None) -> list[Json]:
+    metadata = msgspec.json.decode(msgspec.json.encode((parts or {}).get("metadata")))
+    return (metadata or {}).get("managedFields") or []
+
+
 class Review(Generic[T]):
     """One request to the API server, for a handler to judge: `async def handler(review: Review[T]) -> None`.
 
@@ -89,7 +94,7 @@ class Review(Generic[T]):
     the server answers with the patch.
 
     A plain dict comes without `metadata.managedFields`, as it does from the cache, and the patch leaves them
-    be. They are often half of an object; a model that declares them gets them.
+    be. They are often half of an object; a model that declares them gets them, and `managed_fields` has them.
 
     With a typed model, the fields that it does not declare are kept, also in a list item that has moved.
     Setting a field to None removes it. Setting an absent field to its Python default changes nothing, so
@@ -124,6 +129,16 @@ class Review(Generic[T]):
         if self._old_object is None and (parts := self._request.old_object) is not None:
             self._old_object = self._decode(self._hook.cut.visible(parts), "the stored ")
         return self._old_object
+
+    @property
+    def managed_fields(self) -> list[Json]:
+        """The object's `metadata.managedFields`, with this write in them. For reading only."""
+        return _managed_fields(self._request.object)
+
+    @property
+    def old_managed_fields(self) -> list[Json]:
+        """Those of the stored object."""
+        return _managed_fields(self._request.old_object)
 
     @property
     def operation(self) -> Operation:

@@ -7,6 +7,7 @@ from kubedefer.plan.nodes.node import slim
 from kubedefer.plan.objects import is_deleted, key_of, watched_namespaces
 from kubedefer.plan.refusal import Refusal
 from kubedefer.plan.stacks import karmada
+from kubedefer.plan.stacks.applies import Writer
 from kubedefer.plan.stacks.kinds import CurrentTable, KindTable
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.orders import FREEZE, order_of
@@ -80,3 +81,7 @@ def _no_right(kind: MemberKind) -> Refusal:
         f"kubedefer may not read {kind}, which the ConfigMap {KINDS_CONFIG_MAP} lists: an administrator must "
         "add a ClusterRole for it with the label kubedefer.dev/aggregate-to-members=true, or remove the entry"
     )
+
+
+def writer_of(review: Review[Json]) -> Writer:
+    return Writer(review.options.get("fieldManager", ""), review.managed_fields, review.old_managed_fields)

@@ -13,7 +13,7 @@ from kubedefer.plan.refusal import Refusal, quoted, refuse_any
 from kubedefer.plan.stacks import karmada, orders, spec, teardown
 from kubedefer.runtime import Client, Forbidden, Json, Review, UnknownKind
 from kubedefer.webhook.dry_run import DryRun
-from kubedefer.webhook.stacks.lookup import Lookup
+from kubedefer.webhook.stacks.lookup import Lookup, writer_of
 from kubedefer.webhook.stacks.rights import Rights
 
 # How long the deletion of a new or just edited Stack waits for the controller: 5 of the webhook's 15 seconds.
@@ -36,7 +36,7 @@ class StackAdmission:
         rights = Rights(self._client, self._lookup, review.user, review.namespace)
         try:
             if stack:
-                refuse_any(spec.apply_problems(stack, old, review.options.get("fieldManager", "")))
+                refuse_any(spec.apply_problems(stack, old, writer_of(review)))
                 await self._check_write(stack, old, rights)
                 await self._check_karmada(review, stack, old)
                 for warning in (

@@ -14,7 +14,7 @@ from kubedefer.plan.stacks.members import STACK_NAME, Member
 from kubedefer.plan.stacks.orders import FREEZE, STOP, Order
 from kubedefer.plan.stacks.pausing import followed
 from kubedefer.runtime import Client, Json, Key, Review, UnknownKind
-from kubedefer.webhook.stacks.lookup import Lookup
+from kubedefer.webhook.stacks.lookup import Lookup, writer_of
 from kubedefer.webhook.stacks.members import MAX_LOOKUPS
 
 
@@ -73,7 +73,7 @@ class SuspensionAdmission:
             changed = obj.get("spec") != old.get("spec") or holding.has_slipped(obj, stored)
         copied = old and not stored and orders.record_of(member.kind, obj)
 
-        holding.hold(member, old, order, review.options.get("fieldManager", ""), awaits_stack=early)
+        holding.hold(member, old, order, writer_of(review), awaits_stack=early)
 
         if (
             not old

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -16,18 +17,31 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _CLIENT_SIDE = ("kubectl-client-side-apply", "helm")
 
 
-def is_apply(obj: Json, old: Json, manager: str) -> bool:
-    """`manager` is the request's field manager."""
-    return manager in _CLIENT_SIDE or _applied_fields(obj, old, manager) is not None
+@dataclass(frozen=True)
+class Writer:
+    """Who makes an update."""
+
+    manager: str = ""
+    """The request's field manager."""
+    entries: Sequence[Json] = ()
+    """The object's managedFields with this write, and before it."""
+    old_entries: Sequence[Json] = ()
 
 
-def stated_paths(obj: Json, old: Json, manager: str, record: Record) -> Iterator[str]:
+NOBODY = Writer()
+
+
+def is_apply(obj: Json, old: Json, writer: Writer) -> bool:
+    return writer.manager in _CLIENT_SIDE or _applied_fields(obj, old, writer) is not None
+
+
+def stated_paths(obj: Json, old: Json, writer: Writer, record: Record) -> Iterator[str]:
     """The held fields that the manifest of this write gives the value that they now have.
 
     A manifest that has our record was exported during the suspension, and only repeats our values.
     """
     ours = ("metadata", "annotations", RECORD_ANNOTATION)
-    if (fields := _applied_fields(obj, old, manager)) is not None:
+    if (fields := _applied_fields(obj, old, writer)) is not None:
         if not _owns(fields, ours):
             yield from (saved.path for saved in record.fields if _owns(fields, pointer.steps(saved.path)))
     elif (new := _last_applied(obj)) != (before := _last_applied(old)) and new and not pointer.at(new, ours):
@@ -54,24 +68,20 @@ def keep_through_undo(obj: Json, old: Json, manager: str) -> list[str]:
     return kept
 
 
-def _applied_fields(obj: Json, old: Json, manager: str) -> Json | None:
+def _applied_fields(obj: Json, old: Json, writer: Writer) -> Json | None:
     """Those of a server-side apply, or None for any other write. A client may make both under one name."""
     now, before = (
-        {each.get("operation"): each for each in _entries(version) if each.get("manager") == manager}
-        for version in (obj, old)
+        {
+            each.get("operation"): each
+            for each in entries
+            if each.get("manager") == writer.manager and not each.get("subresource")
+        }
+        for entries in (writer.entries, writer.old_entries)
     )
     if "Apply" not in now or now.get("Update") not in (None, before.get("Update")):
         return None
     is_later = now["Apply"].get("time") != before.get("Apply", {}).get("time")
-    return (now["Apply"].get("fieldsV1") or {}) if is_later or _content(obj) == _content(old) else None
-
-
-def _entries(obj: Json) -> list[Json]:
-    return [each for each in obj["metadata"].get("managedFields") or () if not each.get("subresource")]
-
-
-def _content(obj: Json) -> Json:
-    return obj | {"metadata": obj["metadata"] | {"managedFields": None}}
+    return (now["Apply"].get("fieldsV1") or {}) if is_later or obj == old else None
 
 
 def _owns(fields: Json, steps: Sequence[str]) -> bool:

@@ -22,16 +22,20 @@ from kubedefer.runtime import Json
 
 
 def hold(
-    member: Member, old: Json | None, order: Order | None, manager: str = "", *, awaits_stack: bool = False
+    member: Member,
+    old: Json | None,
+    order: Order | None,
+    writer: applies.Writer = applies.NOBODY,
+    *,
+    awaits_stack: bool = False,
 ) -> None:
     """Make the object, in place, what is to be stored. `old` is the stored one, and `order` its Stack's.
 
     Only the stored record counts: `replace` drops it, and `rollout undo` brings an earlier one back. A new
     object's own record counts, since it comes from a backup together with the suspended values.
-    `manager` is the write's field manager.
     """
     obj, stored = member.obj, record_of(member.kind, old or member.obj)
-    restore(obj, stored, set(applies.stated_paths(obj, old, manager, stored)) if old and stored else ())
+    restore(obj, stored, set(applies.stated_paths(obj, old, writer, stored)) if old and stored else ())
     before = _as_written(Member(member.kind, old), stored) if old else member
     new_template = order == STOP and versions.has_new_template(member, before, stored)
     if record := _suspend(member, Member(member.kind, old or {"metadata": {}}), order):

@@ -37,11 +37,11 @@ def problems(name: str, spec: StackSpec) -> Iterator[str]:
         yield from fit_problems(steps, "spec.deferContainers", {"volumes": spec.volumes}, "the Stack")
 
 
-def apply_problems(stack: Json, old: Json | None, manager: str) -> Iterator[str]:
+def apply_problems(stack: Json, old: Json | None, writer: applies.Writer) -> Iterator[str]:
     """An apply would seem to have installed the application. A finalizer may always go, and members be kept."""
     if not old or not is_deleted(old) or finalizers_of(stack) != finalizers_of(old):
         return
-    if applies.is_apply(stack, old, manager) and ownership.cascades(stack) >= ownership.cascades(old):
+    if applies.is_apply(stack, old, writer) and ownership.cascades(stack) >= ownership.cascades(old):
         yield (
             "it is being deleted, and will go with its members: wait until it has gone, and apply again. To change "
             "its teardown, use `kubectl edit` or `kubectl patch`"

@@ -5,14 +5,16 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from kubedefer.api.stack import STACKS, StackStatus, status_of
-from kubedefer.api.suspension import IGNORE, ORDER_ANNOTATION, SUSPEND_ANNOTATION, Reason
+from kubedefer.api.suspension import CONDITION, IGNORE, ORDER_ANNOTATION, SUSPEND_ANNOTATION, Reason
 from kubedefer.plan.objects import annotations_of, is_deleted
 from kubedefer.plan.stacks import holding, karmada, pausing, readiness, versions
 from kubedefer.plan.stacks.kinds import HOW_TO_ADD
 from kubedefer.plan.stacks.members import Member, listed
 from kubedefer.plan.stacks.orders import STOP, Order, order_in, order_of, record_of
-from kubedefer.runtime import Json
+from kubedefer.plan.text import parse_time
+from kubedefer.runtime import Json, find_condition
 
+START_PATIENCE = 15
 _TO_GO_ON = f"To go on without one, annotate it {SUSPEND_ANNOTATION}={IGNORE}"
 
 
@@ -158,7 +160,7 @@ def _starting(
             yield _Stage("resuming", _due(group))
     last, excused = (
         max((each.member.wave for each in rest if each.waking), default=None),
-        set(status.not_ready),
+        _excused(status, now),
     )
     for wave, group in _waves(rest):
         yield _Stage("resuming", _due(group))
@@ -185,6 +187,14 @@ def _starting(
         yield _Stage("pausing", late)
     nested = [each for each in rest if each.member.kind.kind == STACKS]
     yield _Stage("waiting for", (), [each for each in nested if not readiness.is_ready(each.member, now)])
+
+
+def _excused(status: StackStatus, now: float) -> Collection[str]:
+    """One that was not ready when it was stopped may only have been starting, so it gets a moment to do so."""
+    condition = find_condition(status.conditions, CONDITION)
+    since = condition.last_transition_time if condition and condition.status == "Unknown" else None
+    patient = status.stopped and (not since or now < parse_time(since) + START_PATIENCE)
+    return () if patient else set(status.not_ready)
 
 
 def _target(member: Member) -> str | None:

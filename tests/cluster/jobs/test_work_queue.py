@@ -32,8 +32,27 @@ def test_a_work_queue_fails_and_its_successor_does_not_start(scene, server_side)
         scene.kubectl("apply", f"--server-side={server_side}", objects=[job])
     make(scene, name="publish", after="job", policy=None)
     one_upload_succeeds_and_then_one_fails(scene)
-    assert (end(scene)["type"], end(scene)["reason"]) == ("Failed", "PodFailurePolicy")
+    assert end(scene)["reason"] in ("PodFailurePolicy", "RequiredStepFailed")  # whichever controller is first
     assert end(scene, "publish")["type"] == "Failed" and "publish" not in scene.heard
+
+
+@pytest.mark.restarts
+def test_a_work_queue_fails_with_no_controller_of_ours(scene):
+    scene.policy(
+        scene.step(
+            "upload",
+            "say uploading; await fail; false",
+            phase="AfterStop",
+            retries=0,
+            required=True,
+            timeoutSeconds=140,
+        )
+    )
+    make(scene, parallelism=2, backoffLimit=5)
+    scene.hear("uploading", "uploading")
+    with scene.controller_killed():
+        scene.allow("fail")
+        assert end(scene)["reason"] == "PodFailurePolicy"
 
 
 def test_a_job_that_became_a_work_queue_later_is_failed_by_the_controller(scene):

@@ -146,7 +146,13 @@ def test_no_member_is_deleted_by_an_outage_or_by_removing_kubedefer(scene):
         scene.kubectl(
             "delete", "mutatingwebhookconfiguration,validatingwebhookconfiguration", "kubedefer-stacks"
         )
-        scene.kubectl("delete", "validatingadmissionpolicybinding", "kubedefer-members", "kubedefer-markers")
+        scene.kubectl(
+            "delete",
+            "--wait=false",
+            "validatingadmissionpolicybinding",
+            "kubedefer-members",
+            "kubedefer-markers",
+        )
         scene.api.delete(DEFINITIONS, DEFINITION)
         scene.until(lambda: "deletionTimestamp" in scene.get(STACKS, "second")["metadata"])
         kit.collector_has_run(scene)

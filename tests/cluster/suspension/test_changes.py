@@ -56,7 +56,9 @@ def test_a_change_during_a_stop_wakes_nothing_and_holds_after_it(scene, tmp_path
         assert "holds after resume" in refused(
             scene, *command, "--warnings-as-errors", objects=[web(scene, name, 2)]
         )
-        scene.kubectl(*command, "--warnings-as-errors", objects=[web(scene, name, 0)])
+    scene.kubectl(
+        "replace", "--warnings-as-errors", objects=[web(scene, "replace", 0)]
+    )  # no change to be seen
     helm("install", "shop", chart, "--set", "n=1")
     assert "holds after resume" in helm("upgrade", "shop", chart, "--set", "n=2")
     assert "resume the Stack" in refused(scene, "scale", "deployment/apply", "--replicas=5")

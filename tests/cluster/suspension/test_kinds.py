@@ -69,11 +69,11 @@ def test_every_kind_comes_back_exactly_from_both_modes(scene):
             == notes("ScaledObject")[PAUSED]
             == "true"
         )
-        assert spec(scene, "PropagationPolicy", "own") == {"suspension": {"dispatching": True}}
 
     before = [kit.gist(each) for each in made]
     switch(scene, "Freeze")
     others_are_paused()
+    assert spec(scene, "PropagationPolicy", "own") == {"suspension": {"dispatching": True}}
     assert spec(scene, "Deployment", "deployment")["paused"] and notes("ScaledObject", "own")[REPLICAS] == "4"
     assert spec(scene, "StatefulSet", "db")["updateStrategy"]["rollingUpdate"]["partition"] == 2**31 - 1
     assert spec(scene, "DaemonSet", "daemonset")["updateStrategy"]["type"] == "OnDelete"
@@ -82,6 +82,7 @@ def test_every_kind_comes_back_exactly_from_both_modes(scene):
 
     switch(scene, "Stop")
     others_are_paused()
+    assert not kit.is_held(scene, "PropagationPolicy", "own")
     assert REPLICAS not in notes("ScaledObject", "own")
     assert spec(scene, "StatefulSet", "db")["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Retain"
     assert (

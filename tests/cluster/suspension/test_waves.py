@@ -24,7 +24,8 @@ def test_waves_stop_from_the_highest_and_resume_from_the_lowest(scene):
         runs(scene, "agent", policy=None, nodeSelector={"kubernetes.io/hostname": node}),
     )
     make(scene, "scaler", "ScaledObject", {}, wave=-1)
-    scene.hear("web-up", "agent-up")
+    scene.kubectl("rollout", "status", "deployment/web")
+    scene.kubectl("rollout", "status", "daemonset/agent")
 
     ask(scene, "Stop")
     scene.hear("flushing")
@@ -81,9 +82,8 @@ def test_a_stateful_set_keeps_its_revision_when_frozen_and_its_claims_when_stopp
 
 def test_a_change_during_a_freeze_gets_a_warning_and_rolls_out_only_after_it(scene):
     def manifests(version):
-        node = {"kubernetes.io/hostname": scene.api.list(NODES)[0]["metadata"]["name"]}
-        for name, kind in (("web", "Deployment"), ("agent", "DaemonSet")):
-            body = runs(scene, name, policy=None, nodeSelector=node)
+        for name, kind in (("web", "Deployment"), ("agent", "StatefulSet")):
+            body = runs(scene, name, policy=None)
             body["template"]["metadata"]["labels"]["version"] = version
             yield kit.thing(name, kind, body)
 
@@ -105,7 +105,7 @@ def test_a_change_during_a_freeze_gets_a_warning_and_rolls_out_only_after_it(sce
             assert "holds after resume" in stacks.refused(
                 scene, *command, "--warnings-as-errors", objects=[each]
             )
-        scene.until(lambda: is_seen("web", "Deployment") and is_seen("agent", "DaemonSet"))
+        scene.until(lambda: is_seen("web", "Deployment") and is_seen("agent", "StatefulSet"))
         assert pods() == before and sorted(scene.heard) == ["agent-up", "web-up"]
     switch(scene, None)
     scene.until(lambda: list(pods().values()) == [last] * 2)

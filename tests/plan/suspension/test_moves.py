@@ -176,3 +176,18 @@ def test_an_autoscaler_is_unpaused_with_its_own_target_and_not_after_the_last_wa
     members = shop() | {"keda": member("ScaledObject", {"scaleTargetRef": {"name": "db"}}, "keda")}
     run("Stop", members)
     assert run(None, members)[1] == [["db"], ["keda"], ["web"], ["flux"]]
+
+
+@pytest.mark.parametrize(("now", "goes_on"), [(14, False), (15, True)])
+def test_a_member_that_was_not_ready_gets_a_moment_to_start_and_no_more(now, goes_on):
+    condition = {
+        "type": "Suspended",
+        "status": "Unknown",
+        "reason": "Resuming",
+        "lastTransitionTime": "1970-01-01T00:00:00Z",
+    }
+    resuming = stack() | {
+        "status": {"stopped": True, "notReady": ["Deployment/db"], "conditions": [condition]}
+    }
+    members = [deployment("db", available=1), written(deployment("web", 1), STOP)]
+    assert bool(next_move(resuming, members, (), now).writes) == goes_on

@@ -111,5 +111,5 @@ def test_only_a_manifest_of_the_owners_makes_the_suspended_value_theirs(applied,
 def test_a_patch_under_an_appliers_name_is_no_apply(operation, expected):
     applied = {"manager": "tool", "operation": "Apply", "time": "1", "fieldsV1": {}}
     entries = {"Apply": applied} | {operation: applied | {"operation": operation, "time": "2"}}
-    old, new = ({"metadata": {"managedFields": each}} for each in ([applied], [*entries.values()]))
-    assert applies.is_apply(new | {"spec": {}}, old, "tool") == expected
+    writer = applies.Writer("tool", [*entries.values()], [applied])
+    assert applies.is_apply({"spec": {}}, {}, writer) == expected
