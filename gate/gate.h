@@ -66,6 +66,7 @@ void await_steps(int count);
 bool await_app(const struct args *args);
 void hold_begins(int index);
 void hold_gives_up(int index);
+void hold_for_steps(const struct args *args);
 bool app_had_sigterm(const struct args *args, int64_t ended, int64_t deadline);
 
 /* report.c */

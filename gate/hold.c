@@ -18,8 +18,12 @@ int run_hold(const struct args *args) {
     state_open(args->state);
     if (!args->last) hold_begins(args->index);
     if (pod_is_ending(args)) {
-        if (args->last) await_app(args);
-        await_steps(args->last ? args->steps : args->before);
+        if (args->last) {
+            await_app(args);
+            await_steps(args->steps);
+        } else {
+            hold_for_steps(args);
+        }
     } else if (!args->last) {
         hold_gives_up(args->index);
     }

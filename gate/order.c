@@ -33,6 +33,13 @@ void hold_gives_up(int index) {
     state_set(step_file(index, "early"), time);
 }
 
+/* A step is signalled while this container lives only when the pod's time is up, and then so is the container. */
+void hold_for_steps(const struct args *args) {
+    while (steps_busy(args->before) && !state_has(STOPPED)) wait_event(-1, POLL_MS);
+    if (steps_busy(args->before)) hold_gives_up(args->index);
+    await_steps(args->before);
+}
+
 static bool hold_gave_up_since(int64_t since) {
     char time[MAX_VALUE];
     for (int index = 0; index < MAX_STEPS; index++)

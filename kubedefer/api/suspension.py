@@ -72,6 +72,6 @@ class Record(Model, kw_only=True):
     clusters: list[str] = []
     fields: list[Saved] = []
     new_template: bool = False
-    """Of a stopped workload: started now, it would run another version than it last did."""
+    """Stopped: started now, it would run another version than it last did. Frozen: a rollout was under way."""
     awaits_stack: bool = False
     """It was created with this record, as from a backup, before its Stack."""

@@ -1,14 +1,15 @@
 """Rescue: running again, in fresh pods, the steps that never succeeded in their own."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 
 from kubedefer.api import names
-from kubedefer.api.records import Injection
+from kubedefer.api.records import Injection, UnreadableRecord
 from kubedefer.api.steps import Outcome, Progress, Step, StepResult
 from kubedefer.plan import gate, references
-from kubedefer.plan.objects import annotations_of, finalizers_of
+from kubedefer.plan.objects import annotations_of, finalizers_of, injection_of, labels_of
 from kubedefer.plan.results import NOT_WANTED, is_terminal
 from kubedefer.plan.runner import Subject, Task
 from kubedefer.plan.steps import POD, is_wanted
@@ -25,7 +26,10 @@ def is_force_deleted(pod: Json) -> bool:
 def is_being_rescued(pod: Json) -> bool:
     """Or about to be. Any other pod with our finalizer has yet to stop, or waits for its Node to go."""
     begun = is_terminal(pod) or is_force_deleted(pod) or names.PROGRESS_ANNOTATION in annotations_of(pod)
-    return begun and names.RESCUE_FINALIZER in finalizers_of(pod)
+    if begun and names.RESCUE_FINALIZER in finalizers_of(pod) and names.POLICY_LABEL in labels_of(pod):
+        with suppress(UnreadableRecord):  # the finalizer alone, which anyone can add, must hold no drain
+            return injection_of(pod) is not None
+    return False
 
 
 def nodes_holding(pod: Json) -> list[str]:

@@ -7,7 +7,7 @@ from kubedefer.api.records import Injection
 from kubedefer.api.steps import JobReference, ResultName, Run, Step, StepResult
 from kubedefer.plan import stop_order
 from kubedefer.plan.refusal import quoted
-from kubedefer.plan.text import format_time, tail
+from kubedefer.plan.text import format_time, parse_time, tail
 from kubedefer.runtime import Json
 
 MAX_RUNS = 20
@@ -77,7 +77,23 @@ def pod_results(pod: Json, record: Injection) -> list[StepResult]:
     statuses = container_statuses(pod)
     # Short of a final status, the kubelet may have done more than it got to say.
     final = not pod["spec"].get("nodeName") or (is_terminal(pod) and not _written_off(pod))
-    return [_step_result(step, statuses.get(step.name, {}), final) for step in record.steps]
+    results = [_step_result(step, statuses.get(step.name, {}), final) for step in record.steps]
+    # When a pod's time is cut, its steps are signalled with its app, which the gate takes for the app's exit.
+    apps = (
+        statuses.get(each["name"], {})
+        for each in pod["spec"]["containers"]
+        if each["name"] not in record.digests
+    )
+    ends = (((each.get("state") or {}).get("terminated") or {}).get("finishedAt") for each in apps)
+    stopped = max(map(parse_time, filter(None, ends)), default=0)
+    for each in results:
+        if (
+            (each.phase, each.result) == ("AfterStop", "Succeeded")
+            and each.started_at
+            and parse_time(each.started_at) < stopped
+        ):
+            each.result, each.message = "OutOfOrder", _NOTES["app-running"]
+    return results
 
 
 def start_troubles(pod: Json, record: Injection) -> Iterator[tuple[str, str, str]]:

@@ -56,13 +56,19 @@ class Suspender:
         # What a teardown has paused is not to be resumed.
         ours = [each for each in held(cached) if not (is_deleted(stack) and would_undo_a_teardown(each))]
         if not (order or ours or (before and before.status != "False")):
-            self._report(stack, status, None, Move("NotSuspended"))
+            self._report(stack, status, None, Move("NotSuspended", before.message if before else ""))
             return Wait("")
         try:
             look = await self._looks.take(stack, status, cached, now)
         except (Forbidden, UnknownKind) as error:
             why = f"kubedefer cannot read the members: {error}"
-            look = Look(Move("Suspending" if order else "Resuming", why))
+            unread = Move("Suspending" if order else "Resuming", why)
+            before_look = status.suspension, status.stopped
+            self._report(stack, status, order, unread)
+            status.suspension, status.stopped = (
+                before_look  # nothing is in force until the members have been seen
+            )
+            return Wait(printable(why)[:1000], _patience(stack, status, unread, now))
         move = look.move
         status.stopped = status.stopped or status.suspension == str(STOP)
         if order and status.suspension != str(order) and not status.stopped:

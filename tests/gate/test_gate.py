@@ -105,6 +105,17 @@ def test_a_step_whose_app_has_had_its_sigterm_is_out_of_order_and_clears_no_abor
     assert (pod.result(1)["note"], pod.said()) == ("aborted", ["late"])
 
 
+def test_a_step_is_out_of_order_if_the_pods_time_ran_out_under_the_hold(pod):
+    _, last = pod.steps(f"{say('one')}; {BLOCK}", "true")
+    pod.start("hold", "patience=60000", "index=0")
+    pod.mark()
+    eventually(pod.said)
+    last.terminate()
+    eventually((pod.folder / "state" / "v1" / "0.early").is_symlink)
+    (pod.folder / "go").touch()
+    assert pod.result(1)["result"] == "OutOfOrder"
+
+
 def test_a_container_that_a_probe_restarted_is_held_as_any_other(pod):
     pod.steps("true")
     assert pod.start("hold", "patience=50", "index=0").wait() == 0

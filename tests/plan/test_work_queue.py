@@ -4,7 +4,9 @@ import pytest
 
 from kubedefer.plan import jobs, work_queue
 from kubedefer.plan.job_failure import unmet_requirement
+from kubedefer.plan.objects import injection_of
 from kubedefer.plan.refusal import Refusal
+from kubedefer.plan.results import pod_results
 from tests.plan.bad_input import APP, pod, step
 from tests.plan.helpers import declared, injected
 
@@ -87,3 +89,19 @@ def test_which_failed_pods_lack_a_required_step(options, fields, app_ran, said):
         "containerStatuses": [{"name": "app", "containerID": "c" * app_ran}],
     }
     assert unmet_requirement([ended]) == (said and f"required step s of pod db-0 {said}")
+
+
+@pytest.mark.parametrize(
+    ("app_ended", "expected"), [("09", "Succeeded"), ("10", "Succeeded"), ("11", "OutOfOrder")]
+)
+def test_an_after_stop_step_that_began_before_its_app_ended_is_out_of_order(app_ended, expected):
+    ended = injected(pod({"nodeName": "n"}), step(phase="AfterStop"))
+    state = {"terminated": {"message": "kubedefer/v1 result=Succeeded started=10500\n", "containerID": "c"}}
+    ended["status"] = {
+        "phase": "Failed",
+        "initContainerStatuses": [{"name": "s", "state": state}],
+        "containerStatuses": [
+            {"name": "app", "state": {"terminated": {"finishedAt": f"1970-01-01T00:00:{app_ended}Z"}}}
+        ],
+    }
+    assert pod_results(ended, injection_of(ended))[0].result == expected

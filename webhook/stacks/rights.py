@@ -59,8 +59,9 @@ class Rights:
         """For as long as its teardown takes."""
         if await self._may_do_anything():
             return
+        stacks = await self._nested(stack, _is_doomed)
         if kinds := await self._refused(
-            "patch", lambda each: each.kept and would_undo_a_teardown(each) and _follows(each, [stack])
+            "patch", lambda each: each.kept and would_undo_a_teardown(each) and _follows(each, stacks)
         ):
             raise self._refusal(f"deleting it pauses objects that have its label ({kinds})", "patch those")
 

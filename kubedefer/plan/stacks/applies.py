@@ -81,7 +81,18 @@ def _applied_fields(obj: Json, old: Json, writer: Writer) -> Json | None:
     if "Apply" not in now or now.get("Update") not in (None, before.get("Update")):
         return None
     is_later = now["Apply"].get("time") != before.get("Apply", {}).get("time")
-    return (now["Apply"].get("fieldsV1") or {}) if is_later or obj == old else None
+    return (
+        (now["Apply"].get("fieldsV1") or {}) if is_later or (obj == old and _spares_others(writer)) else None
+    )
+
+
+def _spares_others(writer: Writer) -> bool:
+    """Whether the other managers' entries are as they were, as after an apply that changes no value."""
+    now, before = (
+        [each for each in entries if each.get("manager") != writer.manager]
+        for entries in (writer.entries, writer.old_entries)
+    )
+    return now == before
 
 
 def _owns(fields: Json, steps: Sequence[str]) -> bool:

@@ -17,7 +17,7 @@ from kubedefer.plan.objects import annotations_of
 from kubedefer.plan.refusal import Refusal
 from kubedefer.plan.stacks import applies, pausing, pointer, versions
 from kubedefer.plan.stacks.members import Member
-from kubedefer.plan.stacks.orders import STOP, Order, record_of
+from kubedefer.plan.stacks.orders import Order, record_of
 from kubedefer.runtime import Json
 
 
@@ -37,7 +37,7 @@ def hold(
     obj, stored = member.obj, record_of(member.kind, old or member.obj)
     restore(obj, stored, set(applies.stated_paths(obj, old, writer, stored)) if old and stored else ())
     before = _as_written(Member(member.kind, old), stored) if old else member
-    new_template = order == STOP and versions.has_new_template(member, before, stored)
+    new_template = versions.has_new_template(member, before, stored, order)
     if record := _suspend(member, Member(member.kind, old or {"metadata": {}}), order):
         record.new_template, record.awaits_stack = new_template, awaits_stack
         obj["metadata"]["annotations"] = annotations_of(obj) | {RECORD_ANNOTATION: records.write(record)}

@@ -8,6 +8,7 @@ from kubedefer.api.suspension import IGNORE, SUSPEND_ANNOTATION, Setting
 from kubedefer.plan import after
 from kubedefer.plan.objects import annotations_of, is_deleted, is_finished, true_condition
 from kubedefer.plan.refusal import quoted
+from kubedefer.plan.rescue import is_being_rescued
 from kubedefer.plan.results import is_terminal
 from kubedefer.plan.stacks import karmada, versions
 from kubedefer.plan.stacks.members import Member
@@ -123,7 +124,7 @@ def resists(member: Member, order: Order | None) -> bool:
     if str(member.kind) == _JOB_SET:
         ended = true_condition(obj, "Completed") or true_condition(obj, "Failed")
         return not ended and (order == STOP or not _has_active_jobs(status))
-    return not (member.kind.kind == PODS and status and is_terminal(obj))
+    return not (member.kind.kind == PODS and status and is_terminal(obj) and not is_being_rescued(obj))
 
 
 def would_undo_a_teardown(member: Member) -> bool:

@@ -109,5 +109,15 @@ def _says_ready(obj: Json, status: object) -> bool:
     return all(holds(each) for each in conditions if isinstance(each, dict) and each.get("type") == "Ready")
 
 
+def is_on_its_way(obj: Json) -> bool:
+    """Whether Karmada has yet to give its clusters this workload as it now is."""
+    if not karmada.is_propagated(obj):
+        return False
+    replicas = (obj.get("status") or {}).get("replicas", 0)
+    return not is_seen(obj) or replicas < (obj.get("spec") or {}).get("replicas", 0)
+
+
 def is_seen(obj: Json) -> bool:
-    return bool((obj.get("status") or {}).get("observedGeneration", 0) >= obj["metadata"]["generation"])
+    """Karmada never says so of a StatefulSet, which leaves its counts to go by."""
+    seen = (obj.get("status") or {}).get("observedGeneration")
+    return seen >= int(obj["metadata"]["generation"]) if isinstance(seen, int) else karmada.is_propagated(obj)

@@ -117,7 +117,8 @@ def next_move(
         return Move("Incomplete", ". ".join(said), (), resisting)
     if not order and (unready := [each.member for each in own if not readiness.is_ready(each.member, now)]):
         return Move(
-            "NotSuspended", f"Every member is restored. Still not ready, as before: {listed(unready, 300)}"
+            "NotSuspended",
+            f"Every member is restored. Not waited for, as they were not ready before: {listed(unready, 300)}",
         )
     return Move("NotSuspended" if not order else "Stopped" if order == STOP else "Frozen")
 
@@ -173,16 +174,11 @@ def _starting(
         yield _Stage(f"wave {wave}: waiting for the readiness of", (), unready)
     yield _Stage("resuming", _due(first))
     if late := _due(policies):
-        sent = (
-            each
-            for each in rest
-            if karmada.is_propagated(each.member.obj)
-            and "observedGeneration" in each.member.obj.get("status", ())
-        )
+        due = (each for each in rest if str(each.member) not in excused)
         yield _Stage(
             "waiting for Karmada to deliver",
             (),
-            [each for each in sent if not readiness.is_seen(each.member.obj)],
+            [each for each in due if readiness.is_on_its_way(each.member.obj)],
         )
         yield _Stage("pausing", late)
     nested = [each for each in rest if each.member.kind.kind == STACKS]

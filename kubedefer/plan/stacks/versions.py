@@ -1,6 +1,7 @@
 """Where pausing a workload would bring a pod back at another version than it has."""
 
 from kubedefer.api.suspension import OPT_OUT, Record
+from kubedefer.plan.stacks import pointer
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.orders import FREEZE, STOP, Order, order_in, record_of
 from kubedefer.runtime import Json
@@ -9,6 +10,7 @@ PARTITION = "/spec/updateStrategy/rollingUpdate/partition"
 ABOVE_ALL = 2**31 - 1
 ROLLOUT = "Rollout.argoproj.io"
 
+_PAUSED, _STRATEGY = "/spec/paused", "/spec/updateStrategy/type"
 _STATEFUL_SET, _DAEMON_SET = "StatefulSet.apps", "DaemonSet.apps"
 _ROLLING = ("Deployment.apps", _STATEFUL_SET, _DAEMON_SET, ROLLOUT)
 NEVER_ROLLING = ("ReplicaSet.apps", "ReplicationController")
@@ -43,7 +45,7 @@ def why_left_as_it_is(member: Member, order: Order | None) -> str | None:
         lost = has_old_pods(member) or (unseen and bool(status.get("replicas") or status.get("numberReady")))
     else:  # the rollout may be stuck at a version that does not work
         lost = (
-            not record
+            (not record or record.new_template)
             and has_old_pods(member)
             and bool(status.get("readyReplicas") or status.get("numberReady"))
         )
@@ -62,54 +64,57 @@ def frozen_partition(stored: Member) -> int:
     spec, status = stored.obj.get("spec") or {}, stored.obj.get("status") or {}
     if status.get("currentRevision") == status.get("updateRevision"):
         return ABOVE_ALL
-    held = _held_partition(record_of(stored.kind, stored.obj))
-    replicas, updated = spec.get("replicas", 1), status.get("updatedReplicas", 0)
-    # The count falls while a pod is being replaced, and says nothing while the set is being scaled.
-    counted = updated and (held == ABOVE_ALL or status.get("replicas") == replicas)
-    return min(held, max(replicas - updated, 0)) if counted else held
+    record, replicas = record_of(stored.kind, stored.obj), status.get("replicas", 0)
+    held, updated = _held_partition(record), status.get("updatedReplicas", 0)
+    # The count falls while a pod is being replaced, and says little while the set is being scaled.
+    if not updated or (held != ABOVE_ALL and replicas != spec.get("replicas", 1)):
+        return held
+    return min(held, max(replicas - updated, _own_values(stored, record)[PARTITION] or 0))
 
 
-def has_new_template(member: Member, old: Member, stored: Record | None) -> bool:
-    """Whether a member that is to be stopped would start another version than it last ran.
-
-    Both have their owners' values.
-    """
-    if str(member.kind) not in (*_ROLLING, *NEVER_ROLLING):
+def has_new_template(member: Member, old: Member, stored: Record | None, order: Order | None) -> bool:
+    """For the record. `member` and `old` have their owners' values."""
+    if str(member.kind) not in (*_ROLLING, *NEVER_ROLLING) or not order:
         return False
-    before = stored.new_template if stored and stored.mode == "Stop" else has_old_pods(old)
-    return before or _template(member.obj) != _template(old.obj)
+    before = stored.new_template if stored and stored.mode == order.mode else has_old_pods(old)
+    return before or (order == STOP and _template(member.obj) != _template(old.obj))
 
 
 def template_problem(member: Member, old: Member) -> str | None:
-    """For a write to a frozen workload whose next pod would come from the new template."""
+    """For a write to a suspended workload whose pods would come back from the new template, unasked."""
     record, status = record_of(member.kind, member.obj), old.obj.get("status") or {}
-    frozen = order_in(record) == order_in(record_of(old.kind, old.obj)) == FREEZE
-    if not frozen or _template(member.obj) == _template(old.obj):
+    order = order_in(record)
+    if (
+        not order
+        or order != order_in(record_of(old.kind, old.obj))
+        or _template(member.obj) == _template(old.obj)
+    ):
         return None
-    if str(member.kind) in NEVER_ROLLING:
-        pinned = status.get("replicas")
+    if order == STOP:  # with no pods left, nothing that should hold some of them back does
+        pinned = str(member.kind) in (_STATEFUL_SET, _DAEMON_SET) and _is_held_by_its_owner(member, record)
+    elif str(member.kind) in NEVER_ROLLING:
+        pinned = bool(status.get("replicas"))
     elif _strategy(member.obj) == "OnDelete":
-        pinned = status.get("updatedNumberScheduled") or status.get("updatedReplicas")
+        pinned = bool(status.get("updatedNumberScheduled") or status.get("updatedReplicas"))
     else:
         pinned = _held_partition(record) != ABOVE_ALL
     if not pinned:
         return None
     return (
-        f"spec.template: its Stack is frozen, and Kubernetes would replace its pods from this template: resume the "
-        f"Stack first, or {OPT_OUT}"
+        f"spec.template: its Stack is {'stopped' if order == STOP else 'frozen'}, and Kubernetes would replace its "
+        f"pods from this template: resume the Stack first, or {OPT_OUT}"
     )
 
 
 def _is_held_by_its_owner(member: Member, record: Record | None) -> bool:
-    spec = member.obj.get("spec") or {}
-    strategy = spec.get("updateStrategy") or {}
-    values = {
-        "/spec/paused": spec.get("paused"),
-        "/spec/updateStrategy/type": strategy.get("type"),
-        PARTITION: (strategy.get("rollingUpdate") or {}).get("partition"),
-    } | {saved.path: saved.original for saved in (record.fields if record else ())}
-    held = values["/spec/paused"] or values[PARTITION] or values["/spec/updateStrategy/type"] == "OnDelete"
+    values = _own_values(member, record)
+    held = values[_PAUSED] or values[PARTITION] or values[_STRATEGY] == "OnDelete"
     return bool(held) or (str(member.kind) == ROLLOUT and has_old_pods(member))
+
+
+def _own_values(member: Member, record: Record | None) -> Json:
+    values = {path: pointer.get(member.obj, path) for path in (_PAUSED, _STRATEGY, PARTITION)}
+    return values | {saved.path: saved.original for saved in (record.fields if record else ())}
 
 
 def _held_partition(record: Record | None) -> int:
@@ -118,8 +123,7 @@ def _held_partition(record: Record | None) -> int:
 
 
 def _strategy(obj: Json) -> object:
-    strategy = (obj.get("spec") or {}).get("updateStrategy")
-    return strategy.get("type") if isinstance(strategy, dict) else None
+    return pointer.get(obj, _STRATEGY)
 
 
 def _template(obj: Json) -> object:

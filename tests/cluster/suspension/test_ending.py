@@ -56,7 +56,7 @@ def test_a_member_that_was_not_ready_holds_no_resume_and_is_named(scene, mode):
     make(scene, "web", "Deployment", idle(scene, "Deployment", "web"), wave=1)
     assert "Deployment/broken" in switch(scene, mode)["notReady"]
     ask(scene, None)
-    assert "notReady" not in reaches(scene, "NotSuspended", "Still not ready, as before: Deployment/broken")
+    assert "notReady" not in reaches(scene, "NotSuspended", "not ready before: Deployment/broken")
 
 
 def test_keda_is_unpaused_with_its_target_which_a_later_wave_needs(scene):

@@ -146,3 +146,21 @@ def test_a_step_runs_elsewhere_is_left_to_finish_and_is_not_taken_for_a_later_dr
         pod(metadata={"labels": {names.RUNNER_LABEL: "x"}}, activeDeadlineSeconds=9)
     )
     assert fresh_progress([made]).spent == {"s": 3}
+
+
+@pytest.mark.parametrize(
+    ("labelled", "record", "waited_for"),
+    [
+        (True, '{"version":1,"policy":"p"}', True),
+        (False, '{"version":1,"policy":"p"}', False),
+        (True, "{", False),
+    ],
+)
+def test_a_finished_pod_holds_a_drain_only_if_a_rescue_will_come(labelled, record, waited_for):
+    metadata = {
+        "finalizers": [names.RESCUE_FINALIZER],
+        "labels": {names.POLICY_LABEL: "p"} if labelled else {},
+        "annotations": {names.INJECTED_ANNOTATION: record},
+    }
+    finished = pod(metadata=metadata) | {"status": {"phase": "Failed"}}
+    assert (eviction.why_passed_over(finished, Clock(NOW, NOW - 100, 1)) is None) == waited_for

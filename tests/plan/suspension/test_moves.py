@@ -191,3 +191,10 @@ def test_a_member_that_was_not_ready_gets_a_moment_to_start_and_no_more(now, goe
     }
     members = [deployment("db", available=1), written(deployment("web", 1), STOP)]
     assert bool(next_move(resuming, members, (), now).writes) == goes_on
+
+
+def test_a_stateful_set_on_karmada_is_ready_by_its_counts_alone():
+    labels = {"kubedefer.dev/stack": "shop", "propagationpolicy.karmada.io/permanent-id": "id"}
+    status = {"replicas": 1, "availableReplicas": 1}
+    assert is_ready(member("StatefulSet", {"replicas": 1}, status=status, labels=labels), 0)
+    assert not is_ready(member("StatefulSet", {"replicas": 1}, status=status), 0)

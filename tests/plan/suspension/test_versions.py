@@ -81,7 +81,8 @@ def test_a_new_template_is_refused_where_a_frozen_pod_would_come_back_with_it(ki
 
 
 def test_a_stop_remembers_that_a_deploy_was_held_back():
-    frozen = written(member("Deployment", {"replicas": 3}, status=HALFWAY | {"readyReplicas": 3}), FREEZE)
+    frozen = written(member("Deployment", {"replicas": 3}, status=HALFWAY | {"updatedReplicas": 3}), FREEZE)
+    frozen.obj["status"] |= {"updatedReplicas": 0, "readyReplicas": 3}
     assert next_move(stack("Stop"), [frozen], (), 0).writes
     stopped = written(frozen, STOP)
     stopped.obj["status"] = SEEN
@@ -113,3 +114,27 @@ def test_a_patch_under_an_appliers_name_is_no_apply(operation, expected):
     entries = {"Apply": applied} | {operation: applied | {"operation": operation, "time": "2"}}
     writer = applies.Writer("tool", [*entries.values()], [applied])
     assert applies.is_apply({"spec": {}}, {}, writer) == expected
+
+
+def test_a_rollout_that_was_frozen_halfway_is_not_lost_to_a_stop():
+    frozen = written(member("Deployment", {"replicas": 3}, status=HALFWAY | {"readyReplicas": 2}), FREEZE)
+    assert next_move(stack("Stop"), [written(frozen, FREEZE)], (), 0).reason == "Incomplete"
+
+
+@pytest.mark.parametrize(
+    ("spec", "refused"), [(partition(2), True), (ON_DELETE, True), (partition(0), False)]
+)
+def test_a_canary_is_not_begun_during_a_stop(spec, refused):
+    stopped = written(member("StatefulSet", spec), STOP)
+    new = copy.deepcopy(stopped)
+    new.obj["spec"]["template"] = {"new": True}
+    assert bool(versions.template_problem(written(stopped, STOP, new), stopped)) == refused
+
+
+@pytest.mark.parametrize(("wanted", "pods", "updated", "own"), [(2, 5, 2, 3), (5, 3, 1, 2), (3, 2, 1, 2)])
+def test_a_freeze_keeps_the_partition_of_a_canary_that_is_being_scaled_or_lacks_a_pod(
+    wanted, pods, updated, own
+):
+    status = HALFWAY | {"replicas": pods, "updatedReplicas": updated}
+    canary = member("StatefulSet", partition(own) | {"replicas": wanted}, status=status)
+    assert held_partition(written(canary, FREEZE)) == own
