@@ -36,7 +36,8 @@ def test_an_annotated_pod_holds_a_drain_until_the_deadline_which_also_cuts_one_t
     assert len(blocked) == 2 and [is_deleted(pod) for pod in scene.list(PODS)] == [False, False, True]
     pool.edit(drain={"deadlineSeconds": 1})
     pool.gone(node)
-    assert "RUNNING" not in scene.sandbox.on_node(node, "ctr", "-n", "k8s.io", "tasks", "list")
+    assert {pod["metadata"]["deletionGracePeriodSeconds"] for pod in scene.list(PODS)} <= {0, 1}
+    assert any(str(scene.key("slow")) in each for each in pool.events("DrainForced"))
 
 
 def test_a_dead_node_that_is_deleted_goes_past_a_drain_that_has_the_only_slot(scene, pool):
