@@ -10,10 +10,11 @@ from kubedefer.api import names
 from kubedefer.api.kinds import EVENTS, PODS
 from kubedefer.api.steps import Progress, StepResult
 from kubedefer.namespace_limits import NamespaceLimits
-from kubedefer.plan import required, runner
+from kubedefer.plan import attempts, required, runner
+from kubedefer.plan.attempts import Retry
 from kubedefer.plan.objects import annotations_of, is_deleted, key_of, labels_of, subject_of
 from kubedefer.plan.results import MAX_MESSAGE, MAX_OUTPUT, has_started, is_terminal
-from kubedefer.plan.runner import Retry, Subject, Task, Wait
+from kubedefer.plan.runner import Subject, Task, Wait
 from kubedefer.plan.text import format_time, head, parse_time, tail
 from kubedefer.reconcilers import writes
 from kubedefer.reconcilers.reporter import Reporter
@@ -115,23 +116,25 @@ class Runner:
         spent = progress.spent.get(name, 0)
         failed = progress.failed if progress.current == name else None
         over = spent + (failed.attempts if failed else 0)
-        attempts = [
+        pods_of_step = [
             pod
             for pod in pods
             if labels_of(pod).get(names.STEP_LABEL) == name and runner.attempt_of(pod) > over
         ]
-        latest = max(attempts, key=runner.attempt_of, default=None)
+        latest = max(pods_of_step, key=runner.attempt_of, default=None)
         if not latest and (wait := runner.still_stopping(pods, now)):
             return wait
         if progress.current == name and progress.since:
             since = parse_time(progress.since)
         else:
-            since = min((parse_time(pod["metadata"]["creationTimestamp"]) for pod in attempts), default=now)
+            since = min(
+                (parse_time(pod["metadata"]["creationTimestamp"]) for pod in pods_of_step), default=now
+            )
 
         if latest:
             move = await self._judge(task, latest, since, spent)
         else:
-            since += max(self._up_since - runner.idle_since(failed, since), 0)  # while no controller ran
+            since += max(self._up_since - attempts.idle_since(failed, since), 0)  # while no controller ran
             move = await self._attempt(work.subject, task, failed, since, spent)
         if isinstance(move, Retry):
             await self._note(work, name, move.since, move.failed)
@@ -151,12 +154,12 @@ class Runner:
 
     async def _judge(self, task: Task, pod: Json, since: float, spent: int) -> Retry | Wait | StepResult:
         now = time.time()
-        move = runner.judge_attempt(task, pod, since, now, spent)
-        cause = await self._last_warning(pod) if runner.is_stuck_silently(pod, now) else ""
+        move = attempts.judge_attempt(task, pod, since, now, spent)
+        cause = await self._last_warning(pod) if attempts.is_stuck_silently(pod, now) else ""
         if isinstance(move, Wait):
             why = f"step {task.step.name} waits: its pod did not start ({cause})" if cause else move.why
             starting = not has_started(runner.step_status(pod))
-            return Wait(why, min(move.seconds or 0, runner.START_PATIENCE)) if starting else move
+            return Wait(why, min(move.seconds or 0, attempts.START_PATIENCE)) if starting else move
         result = move.failed if isinstance(move, Retry) else move
         result.output = await self._output(pod, task.step.name)
         if cause:
@@ -167,7 +170,7 @@ class Runner:
         self, subject: Subject, task: Task, failed: StepResult | None, since: float, spent: int
     ) -> Wait | StepResult:
         now = time.time()
-        move, left = runner.next_attempt(task, failed, since, now, spent), since + task.timeout - now
+        move, left = attempts.next_attempt(task, failed, since, now, spent), since + task.timeout - now
         key = (subject.uid, task.step.name)
         if isinstance(move, Wait):
             return move
@@ -181,11 +184,13 @@ class Runner:
         if not last or last.until <= now:
             self._refused.pop(key, None)
             if (refusal := await self._create(subject, task, move.attempt, left)) is None:
-                return runner.running(task, runner.pod_name(subject, task.step.name, move.attempt), left)
+                return attempts.running(task, runner.pod_name(subject, task.step.name, move.attempt), left)
             if subject.namespaced and isinstance(refusal, ApiError) and refusal.namespace_terminating:
                 return runner.not_run(task, runner.NAMESPACE_GONE)
             count = last.count + 1 if last else 1
-            last = self._refused[key] = _Refused(str(refusal), count, now + runner.refusal_pause(task, count))
+            last = self._refused[key] = _Refused(
+                str(refusal), count, now + attempts.refusal_pause(task, count)
+            )
             if len(self._refused) > REMEMBERED:
                 del self._refused[next(iter(self._refused))]
         return Wait(

@@ -42,7 +42,7 @@ def install(
     """Install or upgrade kubedefer, and wait until a real admission succeeds."""
     if (image is None) == (webhook_url is None) or (gate_image and not image):
         raise click.UsageError(
-            "give --image, or --webhook-url alone for a manager that runs outside the cluster"
+            "Missing option '--image', or '--webhook-url' alone for a manager outside the cluster"
         )
 
     import yaml

@@ -7,7 +7,7 @@ import pytest
 from kubedefer.api import names
 from kubedefer.api.records import Injection, JobRecord
 from kubedefer.api.steps import Progress, Step
-from kubedefer.plan import after, history, jobs, outcome, rescue, results, runner
+from kubedefer.plan import after, attempts, history, jobs, outcome, rescue, results, runner
 from kubedefer.plan.objects import injection_of, subject_of, true_condition
 from kubedefer.plan.uninject import uninject
 from kubedefer.runtime import Key
@@ -107,7 +107,7 @@ def test_a_fresh_pod_is_found_again_and_its_step_is_not_run_twice():
     assert runner.pod_name(subject, "notify", 1) == pod["metadata"]["name"]
     assert runner.belongs(pod, subject) and subject_of(pod) == ("Job", "report")
     [step] = record_in(sample("jobs.yaml", "report"), names.JOB_ANNOTATION, JobRecord).job.defer_containers
-    result = runner.judge_attempt(runner.Task(step, {}, 600), pod, NOW, NOW + 10)
+    result = attempts.judge_attempt(runner.Task(step, {}, 600), pod, NOW, NOW + 10)
     assert (result.result, result.attempts, result.duration_seconds) == ("Succeeded", 1, 5)
     assert runner.expiry(pod, 3600) == NOW + 3605
 
@@ -115,7 +115,7 @@ def test_a_fresh_pod_is_found_again_and_its_step_is_not_run_twice():
 def test_a_step_between_two_attempts_goes_on_with_the_next_though_its_pods_have_gone():
     progress = record_in(sample("retrying.yaml", "worker"), names.PROGRESS_ANNOTATION, Progress)
     task = runner.Task(Step(name="s"), {}, 600)
-    assert runner.next_attempt(task, progress.failed, NOW, NOW + 11) == runner.Start(3)
+    assert attempts.next_attempt(task, progress.failed, NOW, NOW + 11) == attempts.Start(3)
 
 
 def test_a_probe_gets_its_own_grace_period_back():

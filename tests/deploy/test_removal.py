@@ -30,9 +30,11 @@ from tests.deploy.kit import ROOT, dry_run_pod, run
 pytestmark = pytest.mark.timeout(900)
 
 
-def job(scene, name, script, *, policy, annotations=None):
+def job(scene, name, script, *, policy, annotations=None, **spec):
     template = scene.template(scene.container("app", script), policy=policy, restartPolicy="Never")
-    scene.create(JOBS, name, {"metadata": {"annotations": annotations or {}}, "spec": {"template": template}})
+    scene.create(
+        JOBS, name, {"metadata": {"annotations": annotations or {}}, "spec": {"template": template, **spec}}
+    )
 
 
 def completes(scene, name):
@@ -82,6 +84,7 @@ def a_running_pod_with_a_verdict(scene):
     app = scene.container("app", "say judged-up; await judged")
     scene.pod(app, name="judged", policy="verdict", restartPolicy="Never")
     scene.hear("judged-up")
+    job(scene, "unstarted", "true", policy="verdict", suspend=True)
     yield f"Pod {scene.key('judged')}: let it end with its app"
     assert "upload" not in scene.heard
     scene.allow("judged")
@@ -151,6 +154,7 @@ def test_an_interrupted_uninstall_is_finished_by_the_next_and_releases_everythin
 
     refused = deployed.kubedefer("uninstall", "--yes", code=1)
     assert f"Pod {scene.key('judged')}: upload" in refused and "add --force" in refused
+    assert f"Job {scene.key('unstarted')}: upload" in refused
     declined = deployed.kubedefer("uninstall", "--force", stdin="n\n", code=1)
     assert [line for line in promises if line not in declined] == []
     assert deployed.kubedefer("uninstall", "--force", "--dry-run") in declined

@@ -51,6 +51,9 @@ def test_a_dry_run_prints_the_objects_with_admission_last_and_needs_no_cluster(f
     ("flags", "words"),
     [
         ([], "Missing option '--image'"),
+        (["--image=a", "--webhook-url=https://a"], "'--webhook-url' alone"),
+        (["--webhook-url=http://a:9443"], "write it like https://"),
+        (["--webhook-url=https://a/path?x"], "write it like https://"),
         (["--image="], '--image: "" is not an image'),
         (["--image=a b\n"], "is not an image"),
         (["--image=https://example.com/a"], "is not an image"),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from kubedefer.api import names
 from kubedefer.plan import gate
 from kubedefer.plan.containers import all_containers
+from kubedefer.plan.kueue import unqueue
 from kubedefer.plan.objects import injection_of
 from kubedefer.plan.results import start_troubles
 from tests.plan.bad_input import APP, STEP, pod, step
@@ -170,3 +171,11 @@ def test_our_containers_set_a_seccomp_profile_only_if_all_of_the_pods_own_do(app
     result = injected(pod(spec), {"deferContainers": [STEP | {"required": True}]})
     for name in (names.INSTALL_CONTAINER, names.VERDICT_CONTAINER):
         assert ("seccompProfile" in container(result, name)["securityContext"]) == ours
+
+
+@pytest.mark.parametrize(("limits", "queued"), [({"memory": "1Gi"}, False), ({"example.com/gpu": "1"}, True)])
+def test_only_a_step_that_asks_for_a_device_stays_in_kueue(limits, queued):
+    gates = [{"name": "kueue.x-k8s.io/admission"}, {"name": "example.com/other"}]
+    made = pod({"containers": [APP | {"resources": {"limits": limits}}], "schedulingGates": gates})
+    unqueue(made)
+    assert made["spec"]["schedulingGates"] == (gates if queued else gates[1:])

@@ -5,11 +5,12 @@ import pytest
 
 from kubedefer.api import names
 from kubedefer.api.steps import Progress, Step, StepResult
-from kubedefer.plan import references, rescue, runner
+from kubedefer.plan import attempts, references, rescue, runner
+from kubedefer.plan.attempts import Retry, Start
 from kubedefer.plan.limits import Limits
 from kubedefer.plan.objects import injection_of
 from kubedefer.plan.results import ABORTED, NOT_WANTED
-from kubedefer.plan.runner import Retry, Start, Subject, Task, Wait
+from kubedefer.plan.runner import Subject, Task, Wait
 from kubedefer.plan.steps import JOB, NODE, POD, STACK, step_problems
 from kubedefer.plan.text import format_time
 from tests.plan.bad_input import STEP, pod
@@ -112,7 +113,7 @@ def gist(move):
     ],
 )
 def test_what_an_attempt_comes_to(latest, now, expected):
-    assert gist(runner.judge_attempt(TASK, latest, 0, now)) == expected
+    assert gist(attempts.judge_attempt(TASK, latest, 0, now)) == expected
 
 
 @pytest.mark.parametrize(
@@ -126,19 +127,19 @@ def test_what_an_attempt_comes_to(latest, now, expected):
     ],
 )
 def test_when_the_next_attempt_starts(tried, now, expected):
-    failed = runner.judge_attempt(TASK, attempt(1, 1), 0, 10).failed if tried else None
-    assert gist(runner.next_attempt(TASK, failed, 0, now)) == expected
+    failed = attempts.judge_attempt(TASK, attempt(1, 1), 0, 10).failed if tried else None
+    assert gist(attempts.next_attempt(TASK, failed, 0, now)) == expected
 
 
 def test_refused_creates_back_off_within_the_timeout():
-    assert [runner.refusal_pause(TASK, count) for count in (1, 2, 3, 4, 5, 10**6)] == [1, 2, 4, 8, 10, 10]
+    assert [attempts.refusal_pause(TASK, count) for count in (1, 2, 3, 4, 5, 10**6)] == [1, 2, 4, 8, 10, 10]
 
 
 def test_a_pod_that_cannot_start_says_why_while_it_waits():
     stuck = attempt(1)
     waiting = {"reason": "CreateContainerConfigError", "message": 'configmap "settings" not found'}
     stuck["status"]["containerStatuses"][0]["state"] = {"waiting": waiting}
-    assert "settings" in runner.judge_attempt(TASK, stuck, 0, 1).why
+    assert "settings" in attempts.judge_attempt(TASK, stuck, 0, 1).why
 
 
 @pytest.mark.parametrize(
@@ -239,4 +240,4 @@ def test_a_command_that_another_webhook_wrapped_is_rescued_and_a_replaced_one_fa
 def test_a_results_message_has_the_runtimes_words_and_never_the_steps(reason, expected):
     last = attempt(2, 137)
     last["status"]["containerStatuses"][0]["state"]["terminated"] |= {"reason": reason, "message": "words"}
-    assert runner.judge_attempt(TASK, last, 0, 50).message == expected
+    assert attempts.judge_attempt(TASK, last, 0, 50).message == expected

@@ -114,6 +114,7 @@ def test_a_node_group_drains_as_planned_and_why_names_the_budget(scene, pool, de
         if each["action"] == "run" or each["name"].startswith("Pod/")
     ]
     assert f"PodDisruptionBudget {scene.namespace}/keep refuses" in str(plan)
+    assert str(plan).count("nothing will replace it") == 2
     assert plan["root"]["maxSeconds"] == 30 + 30 + 602 + 602
 
     deletion = defer.start(f"delete nodegroup/{pool.name} -y")

@@ -99,3 +99,16 @@ def test_time_with_no_controller_spends_no_retry(scene):
         scene.until(lambda: scene.list(PODS)[0]["status"]["phase"] == "Failed" and time.monotonic() > over)
     scene.gone(STACKS, "shop")
     assert "2 attempts" in scene.events("DeferSucceeded")[0]
+
+
+def test_a_jobs_after_stop_step_waits_for_the_rescue_of_its_pod(scene):
+    rescued = "test ! -d /.kubedefer && await rescued && say rescued"
+    save = scene.step("save", rescued, rescue=True, retries=0, timeoutSeconds=140)
+    scene.policy(save, job={"deferContainers": [scene.step("notify", phase="AfterStop")]})
+    make(scene, scene.app())
+    scene.hear("app-up")
+    scene.api.delete(JOBS, scene.key("job"), propagation="Background")
+    held_for(scene, "waiting for the rescue of pod")
+    scene.allow("rescued")
+    scene.gone(JOBS, "job")
+    assert scene.heard[-2:] == ["rescued", "notify"]
