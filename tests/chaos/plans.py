@@ -89,8 +89,9 @@ SLICE = Plan(
         [stacks.stack_deleted],
         [stacks.stack_stopped_and_resumed],
         [nodes.group_deleted],
+        [stacks.stack_at_a_canary],
     ],
-    once=[[pods.pod_whose_sandbox_dies], [pods.pod_whose_node_is_lost], [stacks.stack_at_a_canary]],
+    once=[[pods.pod_whose_sandbox_dies], [pods.pod_whose_node_is_lost]],
     aimed={},
     faults={
         KILL: 2,
