@@ -5,6 +5,9 @@ from tests.chaos.case import ran, stopped
 from tests.chaos.listener import say
 from tests.cluster.jobs import helpers
 
+# A kubelet that is killed cancels the container that it is starting, which fails a pod that never restarts.
+PAST_START_ERRORS = {"rules": [{"action": "Ignore", "onExitCodes": {"operator": "In", "values": [128]}}]}
+
 
 def start(case, app, upload="true"):
     case.policy(
@@ -14,8 +17,12 @@ def start(case, app, upload="true"):
         job={"deferContainers": [case.step("notify"), case.step("report", phase="AfterStop")]},
     )
     case.claim("jobs/job Complete", "upload end")
-    case.stays(helpers.make(case, case.step("next"), name="next", after="job", policy=None))
-    return helpers.make(case, app, case.app("proxy"))
+    case.stays(
+        helpers.make(
+            case, case.step("next"), name="next", after="job", policy=None, podFailurePolicy=PAST_START_ERRORS
+        )
+    )
+    return helpers.make(case, app, case.app("proxy"), podFailurePolicy=PAST_START_ERRORS)
 
 
 def run(case, code, upload="true"):

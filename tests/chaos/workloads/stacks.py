@@ -171,11 +171,13 @@ def stack_flipped_and_orphaned_while_stopped(case):
 def stack_stopped_with_a_rescue(case):
     case.policy(case.rescued_step("false", retries=2))
     kit.make_stack(case)
-    case.stays(*deployments(case))
+    deployments(case)
     case.sequence("app exit", "save rescuing", "save end", "db term")
     case.claim("stacks/shop Stopped", "save end", "db exit")
     suspension.switch(case, "Stop")
-    orphan(case)
+    case.goes("deployments/*", "replicasets/*")
+    kit.delete(case)
+    case.gone(STACKS, "shop")
 
 
 def stack_at_a_canary(case):
