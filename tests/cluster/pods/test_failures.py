@@ -98,5 +98,7 @@ def test_an_app_that_wrecks_the_shared_folder_does_not_hold_its_pod(scene):
     scene.pod(app)
     scene.hear("app-up")
     scene.api.delete(PODS, scene.key("pod"))
-    assert scene.results()["step"]["result"] == "Succeeded"
+    # With the step's lock gone the app's hook waits for nothing, and sees that only if it is ahead of the mark.
+    assert scene.results()["step"]["result"] in ("Succeeded", "OutOfOrder")
+    assert "step" in scene.heard
     scene.gone(PODS, "pod")
