@@ -1,17 +1,17 @@
 """Fails a Job none of whose pods has started by its start deadline."""
 
 import time
-from contextlib import suppress
 
 from kubedefer.api import names
-from kubedefer.api.kinds import EVENTS, JOBS
+from kubedefer.api.kinds import JOBS
 from kubedefer.api.records import UnreadableRecord
 from kubedefer.plan import start_deadline
 from kubedefer.plan.jobs import is_ending
 from kubedefer.plan.objects import annotations_of, job_record_of
 from kubedefer.reconcilers import writes
+from kubedefer.reconcilers.events import last_event
 from kubedefer.reconcilers.job_pods import JobPods
-from kubedefer.runtime import Json, KubeError, Manager, Request, Result, TerminalError, View
+from kubedefer.runtime import Json, Manager, Request, Result, TerminalError, View
 
 
 class JobDeadline:
@@ -45,10 +45,5 @@ class JobDeadline:
 
     async def _refusal(self, job: Json) -> str:
         """Only the Job controller's Events say why it could not create a pod."""
-        fields = {"involvedObject.uid": job["metadata"]["uid"], "reason": "FailedCreate"}
-        with suppress(KubeError):
-            if events := await self._client.list(
-                EVENTS, namespace=job["metadata"]["namespace"], fields=fields
-            ):
-                return f" ({events[-1].get('message', '')})"
-        return ""
+        event = await last_event(self._client, job, reason="FailedCreate")
+        return f" ({event.get('message', '')})" if event else ""

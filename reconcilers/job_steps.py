@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from kubedefer.api import names, records
-from kubedefer.api.kinds import JOBS, PODS
+from kubedefer.api.kinds import JOBS, NOT_TERMINAL, PODS
 from kubedefer.api.policy import DeferPolicy, JobPolicy
 from kubedefer.api.steps import Outcome
 from kubedefer.plan import jobs
@@ -118,6 +118,6 @@ class JobSteps:
             PODS,
             namespace=job["metadata"]["namespace"],
             labels=job["spec"]["template"]["metadata"]["labels"],
-            fields="status.phase!=Succeeded,status.phase!=Failed",
+            fields=NOT_TERMINAL,
         )
         return [pod for pod in pods if jobs.has_pod(job, pod)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubedefer.api import names
-from kubedefer.api.kinds import EVENTS, PODS
+from kubedefer.api.kinds import PODS
 from kubedefer.api.steps import Progress, StepResult
 from kubedefer.namespace_limits import NamespaceLimits
 from kubedefer.plan import attempts, required, runner
@@ -17,6 +17,7 @@ from kubedefer.plan.results import MAX_MESSAGE, MAX_OUTPUT, has_started, is_term
 from kubedefer.plan.runner import Subject, Task, Wait
 from kubedefer.plan.text import format_time, head, parse_time, tail
 from kubedefer.reconcilers import writes
+from kubedefer.reconcilers.events import last_event
 from kubedefer.reconcilers.reporter import Reporter
 from kubedefer.runtime import (
     AlreadyExists,
@@ -209,11 +210,8 @@ class Runner:
         return None
 
     async def _last_warning(self, pod: Json) -> str:
-        fields = {"involvedObject.uid": pod["metadata"]["uid"], "type": "Warning"}
-        with suppress(KubeError):
-            if events := await self._client.list(EVENTS, namespace=key_of(pod).namespace, fields=fields):
-                return head(f"{events[-1].get('reason')}: {events[-1].get('message', '')}", MAX_MESSAGE)
-        return ""
+        event = await last_event(self._client, pod, type="Warning")
+        return head(f"{event.get('reason')}: {event.get('message', '')}", MAX_MESSAGE) if event else ""
 
     async def _output(self, pod: Json, container: str) -> str:
         path = (await self._client.discovery.resource(PODS)).path(key_of(pod), "log")

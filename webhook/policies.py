@@ -3,13 +3,14 @@
 import asyncio
 
 from kubedefer.api import names
-from kubedefer.api.kinds import PODS
+from kubedefer.api.kinds import NOT_TERMINAL, PODS
 from kubedefer.api.policy import DeclaredPolicy
 from kubedefer.plan import templates
 from kubedefer.plan.inject import Cluster
 from kubedefer.plan.objects import is_deleted, key_of
 from kubedefer.plan.policy import check_policy, rights_needed
 from kubedefer.plan.refusal import Refusal, quoted
+from kubedefer.plan.text import listed
 from kubedefer.runtime import Client, KubeError, Review
 from kubedefer.webhook.access import may
 from kubedefer.webhook.dry_run import DryRun
@@ -49,7 +50,7 @@ class PolicyAdmission:
                     PODS,
                     namespace=review.namespace,
                     labels={names.POLICY_LABEL: policy.metadata.name},
-                    fields="status.phase!=Succeeded,status.phase!=Failed",
+                    fields=NOT_TERMINAL,
                     metadata_only=True,
                 )
                 pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
@@ -63,5 +64,4 @@ class PolicyAdmission:
                 "not all running pods could be checked against this policy: use `kubectl defer check`"
             )
         for problem, workloads in misfits.items():
-            more = f" and {len(workloads) - MAX_NAMED} more" if len(workloads) > MAX_NAMED else ""
-            review.warn(f"new pods of {', '.join(workloads[:MAX_NAMED])}{more} will be refused: {problem}")
+            review.warn(f"new pods of {listed(workloads, MAX_NAMED)} will be refused: {problem}")

@@ -9,3 +9,6 @@ EVENTS = Kind("v1", "Event")
 LIMIT_RANGES = Kind("v1", "LimitRange")
 RESOURCE_QUOTAS = Kind("v1", "ResourceQuota")
 ACCESS_REVIEWS = Kind("authorization.k8s.io/v1", "SubjectAccessReview")
+
+NOT_TERMINAL = "status.phase!=Succeeded,status.phase!=Failed"
+"""A field selector for pods."""

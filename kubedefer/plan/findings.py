@@ -4,9 +4,10 @@ import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from kubedefer.api import names
+from kubedefer.plan.objects import dig
 from kubedefer.plan.refusal import quoted
 from kubedefer.runtime import Json
 
@@ -94,13 +95,6 @@ def path_in(text: str) -> Path:
     """The field that the text starts with, as `spell` writes it."""
     parts = _PART.match(text) and _PART.finditer(re.split(r"[: ]", text, maxsplit=1)[0])
     return tuple(int(part[2]) if part[2] else part[1] or part[3] for part in parts or ())
-
-
-def dig(value: Any, path: Path) -> Any:
-    """None if any mapping on the way is absent, or is no mapping."""
-    for part in path:
-        value = value.get(part) if isinstance(value, dict) else None
-    return value
 
 
 def _place(problem: str, otherwise: Path, within: Path) -> Path:

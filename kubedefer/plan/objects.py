@@ -1,6 +1,8 @@
 """Reading the common parts of objects that are held as plain dicts."""
 
 import re
+from collections.abc import Iterable
+from typing import Any
 
 from kubedefer.api import names, records
 from kubedefer.api.records import Injection, JobRecord
@@ -35,11 +37,22 @@ def is_deleted(obj: Json) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
 
 
+def controller_of(obj: Json) -> Json | None:
+    """The ownerReference to its controller."""
+    return next(
+        (each for each in obj["metadata"].get("ownerReferences") or () if each.get("controller")), None
+    )
+
+
 def controller_uid(obj: Json) -> str | None:
-    for owner in obj["metadata"].get("ownerReferences") or ():
-        if owner.get("controller"):
-            return str(owner["uid"])
-    return None
+    return str(owner["uid"]) if (owner := controller_of(obj)) else None
+
+
+def dig(value: Any, path: Iterable[str | int]) -> Any:
+    """None if any mapping on the way is absent, or is no mapping."""
+    for part in path:
+        value = value.get(part) if isinstance(value, dict) else None
+    return value
 
 
 def true_condition(obj: Json, kind: str) -> Json | None:

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 from kubedefer.api import names
 from kubedefer.plan import keys, schema, shapes
-from kubedefer.plan.findings import Entry, Finding, Severity, at, dig
+from kubedefer.plan.findings import Entry, Finding, Severity, at
 from kubedefer.plan.inject import Cluster
-from kubedefer.plan.objects import OBJECT_NAME
+from kubedefer.plan.objects import OBJECT_NAME, dig
 from kubedefer.plan.offline_owners import Owners
 from kubedefer.plan.offline_pods import Workloads
 from kubedefer.plan.refusal import quoted

@@ -17,9 +17,9 @@ from kubedefer.api.node_group import NODE_GROUPS, DeclaredNodeGroup
 from kubedefer.api.stack import FINALIZER, STACKS, spec_of
 from kubedefer.plan import schema, shapes
 from kubedefer.plan.after import find_cycle
-from kubedefer.plan.findings import Entry, Path, at, dig
+from kubedefer.plan.findings import Entry, Path, at
 from kubedefer.plan.nodes import validation
-from kubedefer.plan.objects import annotations_of, finalizers_of, labels_of
+from kubedefer.plan.objects import annotations_of, dig, finalizers_of, labels_of
 from kubedefer.plan.refusal import Refusal, quoted
 from kubedefer.plan.stacks import members, owner, pausing, spec
 from kubedefer.plan.stacks.kinds import KindTable

@@ -9,9 +9,9 @@ import msgspec
 from kubedefer.api import names
 from kubedefer.api.policy import POLICIES, DeclaredPolicy
 from kubedefer.plan import after, jobs, schema, shapes, work_queue
-from kubedefer.plan.findings import Entry, Finding, Path, Severity, at, dig, path_in
+from kubedefer.plan.findings import Entry, Finding, Path, Severity, at, path_in
 from kubedefer.plan.inject import Cluster, inject
-from kubedefer.plan.objects import labels_of
+from kubedefer.plan.objects import dig, labels_of
 from kubedefer.plan.policy import POLICY_NAME, check_policy
 from kubedefer.plan.refusal import Refusal, quoted
 from kubedefer.plan.suggest import did_you_mean

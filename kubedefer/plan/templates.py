@@ -5,12 +5,13 @@ import msgspec
 from kubedefer.api import names
 from kubedefer.api.policy import DeclaredPolicy
 from kubedefer.plan import jobs, rescue
-from kubedefer.plan.findings import Path, dig
+from kubedefer.plan.findings import Path
 from kubedefer.plan.inject import Cluster, inject
 from kubedefer.plan.limits import Limits
-from kubedefer.plan.objects import injection_of, labels_of
+from kubedefer.plan.objects import controller_of, dig, injection_of, labels_of
 from kubedefer.plan.refusal import Refusal
 from kubedefer.plan.runner import Subject, Task, task_for
+from kubedefer.plan.survey import group_and_kind
 from kubedefer.runtime import Json
 
 _TEMPLATE: Path = ("spec", "template")
@@ -30,7 +31,7 @@ _HARMLESS: Json = {"securityContext": {"runAsNonRoot": True, "seccompProfile": {
 
 
 def template_path(workload: Json) -> Path | None:
-    return TEMPLATES.get((workload["apiVersion"].rpartition("/")[0], workload["kind"]))
+    return TEMPLATES.get(group_and_kind(workload))
 
 
 def misplaced_label(workload: Json, path: Path) -> Path | None:
@@ -94,8 +95,7 @@ def standalone_steps(policy: DeclaredPolicy, namespace: str) -> list[tuple[Subje
 
 def workload_of(pod: Json) -> str:
     """As kubectl names it, going by the pod alone."""
-    owners = pod["metadata"].get("ownerReferences") or ()
-    if not (owner := next((each for each in owners if each.get("controller")), None)):
+    if not (owner := controller_of(pod)):
         return f"pod/{pod['metadata']['name']}"
     suffix = f"-{labels_of(pod).get('pod-template-hash')}"
     if owner["kind"] == "ReplicaSet" and owner["name"].endswith(suffix):

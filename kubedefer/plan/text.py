@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import accumulate
 
@@ -30,6 +31,11 @@ def tail(text: str, size: int) -> str:
 def _fitting(text: str, size: int) -> int:
     totals = accumulate(_ESCAPED.get(each) or len(each.encode()) for each in text)
     return bisect_right(list(totals), size)
+
+
+def listed(names: Sequence[object], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
 
 
 def format_time(seconds: float, *, precise: bool = True) -> str:

@@ -11,13 +11,12 @@ from kubedefer.api.node_names import NODES
 from kubedefer.api.steps import Phase
 from kubedefer.plan import required
 from kubedefer.plan.nodes import membership
-from kubedefer.plan.nodes.eviction import listed
 from kubedefer.plan.nodes.steps import node_plan
 from kubedefer.plan.objects import is_deleted, key_of
 from kubedefer.plan.rescue import is_being_rescued
 from kubedefer.plan.results import make_run, with_run
 from kubedefer.plan.runner import Wait
-from kubedefer.plan.text import printable
+from kubedefer.plan.text import listed, printable
 from kubedefer.reconcilers import writes
 from kubedefer.reconcilers.nodes.emptying import POLL_SECONDS, Emptying
 from kubedefer.reconcilers.nodes.world import Ledger, World

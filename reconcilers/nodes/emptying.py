@@ -10,13 +10,13 @@ from kubedefer.api.kinds import PODS
 from kubedefer.api.node_group import Drain
 from kubedefer.api.node_names import CLAIMS
 from kubedefer.plan.nodes import eviction
-from kubedefer.plan.nodes.eviction import Clock, Turn, listed
+from kubedefer.plan.nodes.eviction import Clock, Turn
 from kubedefer.plan.nodes.node import is_lost, name_of
 from kubedefer.plan.objects import is_deleted, key_of
 from kubedefer.plan.rescue import is_being_rescued
 from kubedefer.plan.results import is_terminal
 from kubedefer.plan.runner import Wait
-from kubedefer.plan.text import format_time, parse_time
+from kubedefer.plan.text import format_time, listed, parse_time
 from kubedefer.reconcilers.nodes.world import Ledger, World
 from kubedefer.reconcilers.side_by_side import for_each
 from kubedefer.runtime import ApiError, Conflict, Json, Key, NotFound

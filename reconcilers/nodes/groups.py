@@ -12,14 +12,13 @@ from kubedefer.api import names
 from kubedefer.api.node_group import PLAIN_NODE_GROUPS, Drain
 from kubedefer.api.node_names import GROUP_FINALIZER, NODE_FINALIZER, NODES
 from kubedefer.plan.nodes import membership, status
-from kubedefer.plan.nodes.eviction import listed
 from kubedefer.plan.nodes.membership import Fate, Marks
 from kubedefer.plan.nodes.node import LOST_AFTER, is_ready, name_of
 from kubedefer.plan.nodes.steps import fresh_progress
 from kubedefer.plan.nodes.validation import check_group
 from kubedefer.plan.objects import finalizers_of, is_deleted, key_of, subject_of, with_condition
 from kubedefer.plan.refusal import Refusal
-from kubedefer.plan.text import format_time, parse_time
+from kubedefer.plan.text import format_time, listed, parse_time
 from kubedefer.reconcilers import writes
 from kubedefer.reconcilers.nodes.drain import NodeDrain
 from kubedefer.reconcilers.nodes.world import Ledger, World, beyond_heartbeat, beyond_status

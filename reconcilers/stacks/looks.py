@@ -25,6 +25,10 @@ class Look:
     pods: Sequence[Json] = ()
     """Under Stop, the metadata of the namespace's pods that have not ended."""
 
+    def members_after(self, replies: Sequence[Member]) -> list[Member]:
+        """As our writes have left them."""
+        return list({each.obj["metadata"]["uid"]: each for each in (*self.members, *replies)}.values())
+
 
 class Looks:
     def __init__(self, client: Client, members: Members) -> None:
@@ -57,8 +61,7 @@ class Looks:
         """The last move, if the members as our writes left them are done, and the cache knows of no other change."""
         if orders.order_of(stack, now) == STOP:  # which also rests on pods
             return None
-        by_uid = {each.obj["metadata"]["uid"]: each for each in (*look.members, *replies)}
-        members, kinds = list(by_uid.values()), self._kinds(key_of(stack), look.members)
+        members, kinds = look.members_after(replies), self._kinds(key_of(stack), look.members)
         if not self._members.are_cached(key_of(stack), kinds, members):
             return None
         move = self._move(stack, members, now, Running())

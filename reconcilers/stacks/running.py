@@ -5,10 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kubedefer.api import names
-from kubedefer.api.kinds import JOBS, PODS
+from kubedefer.api.kinds import JOBS, NOT_TERMINAL, PODS
 from kubedefer.api.members import STACK_LABEL, MemberKind
-from kubedefer.plan.objects import annotations_of, finalizers_of, labels_of
-from kubedefer.plan.ownership import references_of
+from kubedefer.plan.objects import annotations_of, controller_of, finalizers_of, labels_of
 from kubedefer.plan.stacks.kinds import KindTable
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.pausing import followed
@@ -39,7 +38,7 @@ class Tracer:
         alive = await self._client.list(
             PODS,
             namespace=self._stack.namespace,
-            fields="status.phase!=Succeeded,status.phase!=Failed",
+            fields=NOT_TERMINAL,
             metadata_only=True,
         )
         opted_in = await self._client.list(
@@ -52,9 +51,7 @@ class Tracer:
             found, labelled = obj, False
             for _ in range(MAX_DEPTH):
                 labelled = labelled or labels_of(found).get(STACK_LABEL) == self._stack.name
-                if not (
-                    owner := next((each for each in references_of(found) if each.get("controller")), None)
-                ):
+                if not (owner := controller_of(found)):
                     break
                 running.uids.add(owner["uid"])
                 group, _, version = owner["apiVersion"].rpartition("/")

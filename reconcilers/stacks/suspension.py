@@ -99,7 +99,7 @@ class Suspender:
                 pod := readiness.next_to_delete(member, look.pods)
             ):
                 await writes.delete(self._client, PODS, pod)
-        for member in {each.obj["metadata"]["uid"]: each for each in (*look.members, *replies)}.values():
+        for member in look.members_after(replies):
             await self._update_bindings(member)
 
     async def _update_bindings(self, member: Member) -> None:

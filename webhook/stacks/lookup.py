@@ -11,7 +11,7 @@ from kubedefer.plan.stacks.applies import Writer
 from kubedefer.plan.stacks.kinds import CurrentTable, KindTable
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.orders import FREEZE, order_of
-from kubedefer.plan.stacks.owner import Target
+from kubedefer.plan.stacks.owner import Target, is_name
 from kubedefer.runtime import Forbidden, Json, Key, Manager, Review, UnknownKind
 
 
@@ -62,6 +62,14 @@ class Lookup:
             return None
         except Forbidden:
             raise _no_right(target.kind) from None
+
+    async def owner(self, namespace: str, reference: Json) -> Member | None:
+        """What an ownerReference names, if that exists and is of a kind in the table."""
+        kind = self.table().of(reference)
+        if not kind or not is_name(reference["name"]):
+            return None
+        found = await self.find(namespace, Target(kind, reference["name"]))
+        return Member(kind, found) if found else None
 
     async def labelled(self, namespace: str, kind: MemberKind) -> list[Member]:
         """The members of all Stacks there."""

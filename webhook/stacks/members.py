@@ -6,7 +6,6 @@ from kubedefer.api.members import (
     OWNER_ANNOTATION,
     STACK_LABEL,
     WAVE_ANNOTATION,
-    MemberKind,
 )
 from kubedefer.api.stack import STACKS
 from kubedefer.api.suspension import SUSPEND_ANNOTATION
@@ -41,9 +40,8 @@ class MemberAdmission:
             raise Refusal(f"{describe(review.kind.kind, obj)}: {refusal}") from None
 
     async def _admit(self, review: Review[Json], obj: Json, old: Json | None) -> None:
-        table, of = self._lookup.table(), review.kind
-        listed = table.find(of.group, of.kind)
-        kind = listed or MemberKind(group=of.group, version=of.version, name=of.kind)
+        table, kind = self._lookup.table(), self._lookup.kind_of(review)
+        listed = table.find(kind.group, kind.name)
         member, former = Member(kind, obj), Member(kind, old) if old else None
         if not member.controlled:
             refuse_any(members.problems(obj, old))
@@ -79,9 +77,8 @@ class MemberAdmission:
     async def _stack_of(self, review: Review[Json], member: Member, former: Member | None) -> Json | None:
         if not (name := member.stack) or member.kept or not members.STACK_NAME.fullmatch(name):
             return None
-        if members.is_child(
-            member, [await self._owner(review.namespace, each) for each in member.other_owners]
-        ):
+        owners = [await self._lookup.owner(review.namespace, each) for each in member.other_owners]
+        if members.is_child(member, [each.obj if each else None for each in owners]):
             return None
         stack = await self._client.find(STACKS, Key(review.namespace, name))
         if stack and is_deleted(stack) and not (former and former.goes_with(stack)):
@@ -90,11 +87,6 @@ class MemberAdmission:
             )
             return None
         return stack
-
-    async def _owner(self, namespace: str, reference: Json) -> Json | None:
-        kind = self._lookup.table().of(reference)
-        named = kind and owner.is_name(reference["name"])
-        return await self._lookup.find(namespace, Target(kind, reference["name"])) if kind and named else None
 
     async def _with_owner(
         self,

@@ -2,17 +2,15 @@
 
 import time
 
-from kubedefer.api.kinds import PODS
+from kubedefer.api.kinds import NOT_TERMINAL, PODS
 from kubedefer.api.members import MemberKind
 from kubedefer.api.stack import STACKS
 from kubedefer.api.suspension import OPT_OUT
-from kubedefer.plan.objects import controller_uid, describe, is_deleted, key_of
-from kubedefer.plan.ownership import references_of
+from kubedefer.plan.objects import controller_of, controller_uid, describe, is_deleted, key_of
 from kubedefer.plan.refusal import Refusal, quoted, refuse_any
 from kubedefer.plan.stacks import freeze, karmada, needs, pausing, versions
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.orders import record_of
-from kubedefer.plan.stacks.owner import Target
 from kubedefer.runtime import Client, Json, Review
 from kubedefer.webhook.stacks.lookup import Lookup
 
@@ -62,8 +60,7 @@ class Protection:
                 raise Refusal(
                     f"Stack {quoted(old.stack)} is frozen, and pods in other clusters may use it: {cure}"
                 )
-            fields = "status.phase!=Succeeded,status.phase!=Failed"
-            pods = await self._client.list(PODS, namespace=review.namespace, fields=fields)
+            pods = await self._client.list(PODS, namespace=review.namespace, fields=NOT_TERMINAL)
             losing = {
                 controller_uid(pod) or pod["metadata"]["uid"]: (pod, loss)
                 for pod in pods
@@ -83,13 +80,10 @@ class Protection:
         """None if it is being deleted, or is of a kind that is not in the table."""
         member = Member(MemberKind(group="", version="v1", name="Pod"), pod)
         for _ in range(MAX_DEPTH):
-            if not (
-                owner := next((each for each in references_of(member.obj) if each.get("controller")), None)
-            ):
+            if not (reference := controller_of(member.obj)):
                 return member
-            kind = self._lookup.table().of(owner)
-            found = await self._lookup.find(namespace, Target(kind, owner["name"])) if kind else None
-            if not kind or not found or is_deleted(found):
+            owner = await self._lookup.owner(namespace, reference)
+            if not owner or is_deleted(owner.obj):
                 break
-            member = Member(kind, found)
+            member = owner
         return None

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -146,11 +146,6 @@ def claims_of(pod: Json) -> Iterator[str]:
             yield claim["claimName"]
         elif "ephemeral" in volume:
             yield f"{name_of(pod)}-{volume['name']}"
-
-
-def listed(names: Sequence[object], most: int = 3) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more
 
 
 def _is_daemon(pod: Json) -> bool:

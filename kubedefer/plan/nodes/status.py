@@ -5,8 +5,7 @@ from typing import get_args
 
 from kubedefer.api.node_group import DeclaredNodeGroup, Drain, NodeGroupStatus
 from kubedefer.plan.nodes.checks import Check, Finding
-from kubedefer.plan.nodes.eviction import listed
-from kubedefer.plan.text import printable
+from kubedefer.plan.text import listed, printable
 from kubedefer.runtime import Condition, find_condition, set_condition
 
 SUSPENDED = "spec.suspend is true, so no new drain starts"

@@ -9,7 +9,7 @@ import msgspec
 
 from kubedefer.api.members import KEEP_ANNOTATION, WAVE_ANNOTATION
 from kubedefer.api.suspension import RECORD_ANNOTATION, SUSPEND_ANNOTATION, Record
-from kubedefer.plan.objects import annotations_of
+from kubedefer.plan.objects import annotations_of, dig
 from kubedefer.plan.stacks import pointer
 from kubedefer.runtime import Json
 
@@ -44,7 +44,7 @@ def stated_paths(obj: Json, old: Json, writer: Writer, record: Record) -> Iterat
     if (fields := _applied_fields(obj, old, writer)) is not None:
         if not _owns(fields, ours):
             yield from (saved.path for saved in record.fields if _owns(fields, pointer.steps(saved.path)))
-    elif (new := _last_applied(obj)) != (before := _last_applied(old)) and new and not pointer.at(new, ours):
+    elif (new := _last_applied(obj)) != (before := _last_applied(old)) and new and not dig(new, ours):
         for saved in record.fields:
             value = pointer.get(new, saved.path)
             mentioned = value is not None or pointer.get(before, saved.path) is not None
@@ -96,7 +96,7 @@ def _spares_others(writer: Writer) -> bool:
 
 
 def _owns(fields: Json, steps: Sequence[str]) -> bool:
-    return pointer.at(fields, [f"f:{step}" for step in steps]) is not None
+    return dig(fields, [f"f:{step}" for step in steps]) is not None
 
 
 def _last_applied(obj: Json) -> Any:

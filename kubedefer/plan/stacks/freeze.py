@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from kubedefer.plan.containers import all_containers
 from kubedefer.plan.objects import labels_of
 from kubedefer.plan.refusal import quoted
 from kubedefer.plan.stacks import karmada
@@ -76,7 +77,7 @@ def _selects(service: Json, pod: Json) -> bool:
 
 
 def _routes(service: Json, pod: Json) -> Iterator[tuple[Any, ...]]:
-    containers = [*pod["spec"].get("containers", ()), *pod["spec"].get("initContainers", ())]
+    containers = all_containers(pod["spec"])
     named = {port.get("name"): port["containerPort"] for each in containers for port in each.get("ports", ())}
     for port in service.get("ports") or ():
         target = port.get("targetPort") or port["port"]

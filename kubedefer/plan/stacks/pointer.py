@@ -1,9 +1,9 @@
 """Reading and writing a field by its JSON Pointer, through maps."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from kubedefer.plan.objects import dig
 from kubedefer.plan.refusal import Refusal
 from kubedefer.runtime import Json
 
@@ -13,21 +13,15 @@ def steps(path: str) -> tuple[str, ...]:
     return tuple(step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:]) or ("",)
 
 
-def at(obj: Any, keys: Sequence[str]) -> Any:
-    for step in keys:
-        obj = obj.get(step) if isinstance(obj, dict) else None
-    return obj
-
-
 def get(obj: Json, path: str) -> Any:
-    return at(obj, steps(path))
+    return dig(obj, steps(path))
 
 
 def put(obj: Json, path: str, value: Any) -> int:
     """None removes the field. Returns how many maps it had to make."""
     *above, last = steps(path)
     if value is None:
-        if isinstance(parent := at(obj, above), dict):
+        if isinstance(parent := dig(obj, above), dict):
             parent.pop(last, None)
         return 0
     made = 0
@@ -45,5 +39,5 @@ def put(obj: Json, path: str, value: Any) -> int:
 def prune(obj: Json, path: str, levels: int) -> None:
     above = steps(path)[:-1]
     for depth in range(len(above), max(len(above) - levels, 0), -1):
-        if at(obj, above[:depth]) == {}:
-            del at(obj, above[: depth - 1])[above[depth - 1]]
+        if dig(obj, above[:depth]) == {}:
+            del dig(obj, above[: depth - 1])[above[depth - 1]]
