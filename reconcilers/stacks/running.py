@@ -1,6 +1,6 @@
 """What still runs in a namespace, traced from its pods up through their controllers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ from kubedefer.plan.objects import annotations_of, controller_of, finalizers_of,
 from kubedefer.plan.stacks.kinds import KindTable
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.pausing import followed
-from kubedefer.runtime import Client, Forbidden, Json, Key, UnknownKind
+from kubedefer.runtime import Client, Forbidden, Json, Key, Kind, UnknownKind
 
 MAX_DEPTH = 10
 """Of controllers above a pod. A CronJob's has two."""
@@ -31,7 +31,8 @@ class Tracer:
 
     def __init__(self, client: Client, table: KindTable, stack: Key) -> None:
         self._client, self._table, self._stack = client, table, stack
-        self._listed: dict[MemberKind, dict[str, Json]] = {}
+        self._listed: dict[Kind[Json], dict[str, Json]] = {}
+        self._unknown: dict[str, Member] = {}
 
     async def trace(self) -> Running:
         """A pod that our finalizer holds has not ended: its steps are being rescued."""
@@ -44,47 +45,45 @@ class Tracer:
         opted_in = await self._client.list(
             PODS, namespace=self._stack.namespace, labels=names.POLICY_LABEL, metadata_only=True
         )
-        jobs = await self._client.list(JOBS, namespace=self._stack.namespace, metadata_only=True)
-        running, unknown = Running(pods=alive), {}
-        for obj in (*alive, *_cleaning_up(opted_in, jobs)):
-            running.uids.add(obj["metadata"]["uid"])
-            found, labelled = obj, False
-            for _ in range(MAX_DEPTH):
-                labelled = labelled or labels_of(found).get(STACK_LABEL) == self._stack.name
-                if not (owner := controller_of(found)):
-                    break
-                running.uids.add(owner["uid"])
-                group, _, version = owner["apiVersion"].rpartition("/")
-                known = self._table.find(group, owner["kind"])
-                kind = known or MemberKind(group=group, version=version, name=owner["kind"], workload=True)
-                above = (await self._all(kind)).get(owner["uid"])
-                # One that we may not read is judged by the labels that it has passed on.
-                guess = {
-                    "metadata": {
-                        "name": owner["name"],
-                        "labels": {STACK_LABEL: self._stack.name} if labelled else {},
-                    }
-                }
-                if not known and followed(member := Member(kind, above or guess)) == self._stack.name:
-                    unknown[owner["uid"]] = member
-                if not above:
-                    break
-                found = above
-        running.unknown = list(unknown.values())
+        running = Running(pods=alive)
+        for obj in (*alive, *_cleaning_up(opted_in, (await self._all(JOBS)).values())):
+            await self._climb(obj, running.uids)
+        running.unknown = list(self._unknown.values())
         return running
 
-    async def _all(self, kind: MemberKind) -> dict[str, Json]:
+    async def _climb(self, obj: Json, uids: set[str]) -> None:
+        """Add its UID and those of the controllers above it, and note those of unknown kinds."""
+        uids.add(obj["metadata"]["uid"])
+        labelled = False
+        for _ in range(MAX_DEPTH):
+            labelled = labelled or labels_of(obj).get(STACK_LABEL) == self._stack.name
+            if not (owner := controller_of(obj)):
+                return
+            uids.add(owner["uid"])
+            group, _, version = owner["apiVersion"].rpartition("/")
+            known = self._table.find(group, owner["kind"])
+            kind = known or MemberKind(group=group, version=version, name=owner["kind"], workload=True)
+            above = (await self._all(kind.kind)).get(owner["uid"])
+            if not known:
+                # One that we may not read is judged by the labels that it has passed on.
+                labels = {STACK_LABEL: self._stack.name} if labelled else {}
+                member = Member(kind, above or {"metadata": {"name": owner["name"], "labels": labels}})
+                if followed(member) == self._stack.name:
+                    self._unknown[owner["uid"]] = member
+            if not above:
+                return
+            obj = above
+
+    async def _all(self, kind: Kind[Json]) -> dict[str, Json]:
         if kind not in self._listed:
             self._listed[kind] = {}
             with suppress(UnknownKind, *(() if self._table.find(kind.group, kind.name) else (Forbidden,))):
-                found = await self._client.list(
-                    kind.kind, namespace=self._stack.namespace, metadata_only=True
-                )
+                found = await self._client.list(kind, namespace=self._stack.namespace, metadata_only=True)
                 self._listed[kind] = {each["metadata"]["uid"]: each for each in found}
         return self._listed[kind]
 
 
-def _cleaning_up(pods: list[Json], jobs: list[Json]) -> Iterator[Json]:
+def _cleaning_up(pods: list[Json], jobs: Iterable[Json]) -> Iterator[Json]:
     yield from (pod for pod in pods if names.RESCUE_FINALIZER in finalizers_of(pod))
     for job in jobs:
         if names.JOB_FINALIZER in finalizers_of(job) and names.PROGRESS_ANNOTATION in annotations_of(job):

@@ -10,6 +10,7 @@ from kubedefer.api.suspension import OPT_OUT, ORDER_ANNOTATION, RECORD_ANNOTATIO
 from kubedefer.plan.objects import annotations_of, describe
 from kubedefer.plan.refusal import Refusal, quoted
 from kubedefer.plan.stacks import holding, karmada, orders, pausing, versions
+from kubedefer.plan.stacks.applies import NOBODY
 from kubedefer.plan.stacks.members import STACK_NAME, Member
 from kubedefer.plan.stacks.orders import FREEZE, STOP, Order
 from kubedefer.plan.stacks.pausing import followed
@@ -73,7 +74,8 @@ class SuspensionAdmission:
             changed = obj.get("spec") != old.get("spec") or holding.has_slipped(obj, stored)
         copied = old and not stored and orders.record_of(member.kind, obj)
 
-        holding.hold(member, old, order, writer_of(review), awaits_stack=early)
+        # Reading the writer decodes managedFields, which matter only where a field is held.
+        holding.hold(member, old, order, writer_of(review) if stored else NOBODY, awaits_stack=early)
 
         if (
             not old

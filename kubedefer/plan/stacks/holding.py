@@ -36,8 +36,10 @@ def hold(
     """
     obj, stored = member.obj, record_of(member.kind, old or member.obj)
     restore(obj, stored, set(applies.stated_paths(obj, old, writer, stored)) if old and stored else ())
-    before = _as_written(Member(member.kind, old), stored) if old else member
-    new_template = versions.has_new_template(member, before, stored, order)
+    new_template = False
+    if order and str(member.kind) in versions.VERSIONED:
+        before = _as_written(Member(member.kind, old), stored) if old else member
+        new_template = versions.has_new_template(member, before, stored, order)
     if record := _suspend(member, Member(member.kind, old or {"metadata": {}}), order):
         record.new_template, record.awaits_stack = new_template, awaits_stack
         obj["metadata"]["annotations"] = annotations_of(obj) | {RECORD_ANNOTATION: records.write(record)}

@@ -159,15 +159,14 @@ def _starting(
         # A Freeze stopped nothing, so no member has to wait for another's readiness.
         for group in (rest, first):
             yield _Stage("resuming", _due(group))
-    last, excused = (
-        max((each.member.wave for each in rest if each.waking), default=None),
-        _excused(status, now),
-    )
+    last = max((each.member.wave for each in rest if each.waking), default=None)
+    excused = _excused(status, now)
+    # A target that its autoscaler had at zero starts only when that is back.
+    held = {str(each.member) for each in rest if each.due}
+    unpaused = _due(each for each in first if (target := _target(each.member)) and target not in held)
     for wave, group in _waves(rest):
         yield _Stage("resuming", _due(group))
-        # A target that its autoscaler had at zero starts only when that is back.
-        held = {str(each.member) for each in rest if each.due}
-        yield _Stage("resuming", _due(each for each in first if _target(each.member) not in (None, *held)))
+        yield _Stage("resuming", unpaused)
         awaits = not order or (last is not None and wave < last)
         due = (each for each in group if awaits and str(each.member) not in excused)
         unready = [each for each in due if not readiness.is_ready(each.member, now)]

@@ -14,6 +14,7 @@ _PAUSED, _STRATEGY = "/spec/paused", "/spec/updateStrategy/type"
 _STATEFUL_SET, _DAEMON_SET = "StatefulSet.apps", "DaemonSet.apps"
 _ROLLING = ("Deployment.apps", _STATEFUL_SET, _DAEMON_SET, ROLLOUT)
 NEVER_ROLLING = ("ReplicaSet.apps", "ReplicationController")
+VERSIONED = (*_ROLLING, *NEVER_ROLLING)
 
 
 def has_old_pods(member: Member) -> bool:
@@ -72,10 +73,8 @@ def frozen_partition(stored: Member) -> int:
     return min(held, max(replicas - updated, _own_values(stored, record)[PARTITION] or 0))
 
 
-def has_new_template(member: Member, old: Member, stored: Record | None, order: Order | None) -> bool:
-    """For the record. `member` and `old` have their owners' values."""
-    if str(member.kind) not in (*_ROLLING, *NEVER_ROLLING) or not order:
-        return False
+def has_new_template(member: Member, old: Member, stored: Record | None, order: Order) -> bool:
+    """For the record of a `VERSIONED` kind. `member` and `old` have their owners' values."""
     before = stored.new_template if stored and stored.mode == order.mode else has_old_pods(old)
     return before or (order == STOP and _template(member.obj) != _template(old.obj))
 
