@@ -62,9 +62,8 @@ def outside(url: str) -> list[Json]:
     for each in release:
         for hook in each.get("webhooks", ()):
             hook["clientConfig"] = {"url": url.rstrip("/") + hook["clientConfig"]["service"]["path"]}
-        if (
-            kind_of(each) == NAMESPACES
-        ):  # or Karmada would create it in every member cluster, and delete it there
+        if kind_of(each) == NAMESPACES:
+            # Or Karmada would create it in every member cluster, and delete it there.
             each["metadata"]["labels"]["namespace.karmada.io/skip-auto-propagation"] = "true"
     return release
 

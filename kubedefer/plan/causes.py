@@ -98,15 +98,11 @@ class _Walker:
 
     def _last_refusal(self, obj: Json) -> Json | None:
         """Most controllers say that only in an Event. It is out of date once they have created something."""
-        made = (
-            [parse_time(each["metadata"]["creationTimestamp"]) for each in self._survey.dependents(obj)]
-            if uid_of(obj) in self._refusals
-            else []
-        )
-        current = (
-            each for each in self._refusals.get(uid_of(obj), ()) if _seen_at(each) >= max(made, default=0)
-        )
-        return max(current, key=_seen_at, default=None)
+        if not (events := self._refusals.get(uid_of(obj))):
+            return None
+        made = (parse_time(each["metadata"]["creationTimestamp"]) for each in self._survey.dependents(obj))
+        last = max(events, key=_seen_at)
+        return last if _seen_at(last) >= max(made, default=0) else None
 
     def _kubectl(self, verb: str, obj: Json, *more: str) -> str:
         (group, kind), key = group_and_kind(obj), key_of(obj)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from kubedefer.api.records import Injection
 from kubedefer.api.steps import JobReference, ResultName, Run, Step, StepResult
 from kubedefer.plan import stop_order
+from kubedefer.plan.objects import dig
 from kubedefer.plan.refusal import quoted
 from kubedefer.plan.text import format_time, parse_time, tail
 from kubedefer.runtime import Json
@@ -79,21 +80,18 @@ def pod_results(pod: Json, record: Injection) -> list[StepResult]:
     final = not pod["spec"].get("nodeName") or (is_terminal(pod) and not _written_off(pod))
     results = [_step_result(step, statuses.get(step.name, {}), final) for step in record.steps]
     # When a pod's time is cut, its steps are signalled with its app, which the gate takes for the app's exit.
-    apps = (
-        statuses.get(each["name"], {})
-        for each in pod["spec"]["containers"]
-        if each["name"] not in record.digests
-    )
-    ends = (((each.get("state") or {}).get("terminated") or {}).get("finishedAt") for each in apps)
-    stopped = max(map(parse_time, filter(None, ends)), default=0)
+    apps = (each["name"] for each in pod["spec"]["containers"] if each["name"] not in record.digests)
+    stopped = _last_exit(statuses.get(name, {}) for name in apps)
     for each in results:
-        if (
-            (each.phase, each.result) == ("AfterStop", "Succeeded")
-            and each.started_at
-            and parse_time(each.started_at) < stopped
-        ):
+        early = each.started_at and parse_time(each.started_at) < stopped
+        if early and (each.phase, each.result) == ("AfterStop", "Succeeded"):
             each.result, each.message = "OutOfOrder", _NOTES["app-running"]
     return results
+
+
+def _last_exit(statuses: Iterable[Json]) -> float:
+    ends = (dig(each, ("state", "terminated", "finishedAt")) for each in statuses)
+    return max(map(parse_time, filter(None, ends)), default=0)
 
 
 def start_troubles(pod: Json, record: Injection) -> Iterator[tuple[str, str, str]]:

@@ -63,11 +63,9 @@ class Suspender:
         except (Forbidden, UnknownKind) as error:
             why = f"kubedefer cannot read the members: {error}"
             unread = Move("Suspending" if order else "Resuming", why)
-            before_look = status.suspension, status.stopped
+            in_force = status.suspension, status.stopped  # these stay until the members have been seen
             self._report(stack, status, order, unread)
-            status.suspension, status.stopped = (
-                before_look  # nothing is in force until the members have been seen
-            )
+            status.suspension, status.stopped = in_force
             return Wait(printable(why)[:1000], _patience(stack, status, unread, now))
         move = look.move
         status.stopped = status.stopped or status.suspension == str(STOP)

@@ -2,13 +2,12 @@
 
 from kubedefer.api.members import NAMESPACES
 from kubedefer.api.stack import STACKS
-from kubedefer.plan.stacks.applies import keep_through_undo
 from kubedefer.runtime import Json, Manager, Review, WebhookServer
 from kubedefer.webhook.dry_run import DryRun
 from kubedefer.webhook.refusing import refusing
 from kubedefer.webhook.stacks.guard import Guard
 from kubedefer.webhook.stacks.lookup import Lookup
-from kubedefer.webhook.stacks.members import MemberAdmission, changes_membership
+from kubedefer.webhook.stacks.members import MemberAdmission, changes_membership, keep_through_rollback
 from kubedefer.webhook.stacks.protection import Protection
 from kubedefer.webhook.stacks.stacks import StackAdmission, add_finalizer
 from kubedefer.webhook.stacks.suspension import SuspensionAdmission
@@ -22,13 +21,7 @@ def register(manager: Manager, server: WebhookServer, namespace: str, dry_run: D
     protection = Protection(manager.client, lookup)
 
     async def admit_member(review: Review[Json]) -> None:
-        if review.object and review.old_object and not review.subresource:
-            for key in keep_through_undo(
-                review.object, review.old_object, review.options.get("fieldManager", "")
-            ):
-                review.warn(
-                    f"a rollback leaves the annotation {key} as it is: change it in a write of its own"
-                )
+        keep_through_rollback(review)
         if changes_membership(review):
             await membership.admit(review)
         await suspension.admit(review)

@@ -12,7 +12,7 @@ from kubedefer.api.suspension import SUSPEND_ANNOTATION
 from kubedefer.plan.objects import annotations_of, describe, is_deleted, labels_of
 from kubedefer.plan.ownership import references_of
 from kubedefer.plan.refusal import Refusal, quoted, refuse_any
-from kubedefer.plan.stacks import karmada, members, owner
+from kubedefer.plan.stacks import applies, karmada, members, owner
 from kubedefer.plan.stacks.kinds import HOW_TO_ADD, KindTable
 from kubedefer.plan.stacks.members import Member
 from kubedefer.plan.stacks.owner import Target
@@ -132,6 +132,13 @@ class MemberAdmission:
                 further = owner.parents(Member(path[-1].kind, found), table) - seen
                 seen |= further
                 paths += [[*path, target] for target in sorted(further, key=str)]
+
+
+def keep_through_rollback(review: Review[Json]) -> None:
+    if review.object and review.old_object and not review.subresource:
+        manager = review.options.get("fieldManager", "")
+        for key in applies.keep_through_undo(review.object, review.old_object, manager):
+            review.warn(f"a rollback leaves the annotation {key} as it is: change it in a write of its own")
 
 
 def changes_membership(review: Review[Json]) -> bool:

@@ -78,10 +78,8 @@ class StackAdmission:
 
     async def _check_karmada(self, review: Review[Json], stack: Json, old: Json | None) -> None:
         if await self._lookup.has_no_pods():
-            if (
-                spec_of(stack).defer_containers
-                and spec_of(stack).defer_containers != spec_of(old or {}).defer_containers
-            ):
+            steps = spec_of(stack).defer_containers
+            if steps and steps != spec_of(old or {}).defer_containers:
                 raise Refusal(
                     "spec.deferContainers: Karmada's API server runs no pods: remove the steps, and put them in a "
                     "DeferPolicy or a Stack in the member clusters"

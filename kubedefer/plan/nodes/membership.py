@@ -129,16 +129,14 @@ def to_start(due: Sequence[Json], draining: Collection[str], spec: NodeGroupSpec
 
     A dead Node that was deleted takes no slot: its pods are down already, and may be what holds another drain.
     """
+    if spec.suspend:
+        return []
     dead = {node["metadata"]["uid"] for node in due if is_deleted(node) and is_lost(node, now)}
     queued = in_turn([node for node in due if node["metadata"]["uid"] not in draining])
     free = max(spec.drain.max_unavailable - len(set(draining) - dead), 0)
     living = [node for node in queued if node["metadata"]["uid"] not in dead][:free]
     room = max(most_drains(len(spec.defer_containers)) + 1 - len(draining) - len(living), 0)
-    return (
-        []
-        if spec.suspend
-        else [*living, *[node for node in queued if node["metadata"]["uid"] in dead][:room]]
-    )
+    return living + [node for node in queued if node["metadata"]["uid"] in dead][:room]
 
 
 def most_drains(steps: int) -> int:

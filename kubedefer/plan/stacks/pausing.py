@@ -76,10 +76,8 @@ def share_of(member: Member, order: Order | None) -> Order | None:
         return order
     if order == STOP and str(kind) == karmada.POLICY:  # paused, it would keep the Stop from its clusters
         return None
-    if (
-        order == FREEZE and str(kind) in versions.NEVER_ROLLING
-    ):  # no field is held, but its template is guarded
-        return order
+    if order == FREEZE and str(kind) in versions.NEVER_ROLLING:
+        return order  # no field is held, but its template is guarded
     if order.clusters and str(kind) == karmada.WORK:  # a Work is for the one cluster that its namespace names
         namespaces = [_WORK_NAMESPACE + name for name in order.clusters]
         return order if member.obj["metadata"].get("namespace") in namespaces else None
