@@ -59,7 +59,7 @@ class StackStatus(Model):
     not_suspended: list[str] = []
     """The first 20 members that cannot be suspended, as Kind/name."""
     not_ready: list[str] = []
-    """The members that were not ready when the suspension began, as Kind/name. A resume does not wait for them."""
+    """The members that were not ready when the suspension began, as Kind/name. A resume waits 15 s for them at most."""
     stopped: bool = False
     """Whether members have been stopped, and are not all back yet."""
 

@@ -1824,8 +1824,8 @@ spec:
                 type: array
                 items:
                   type: string
-                description: The members that were not ready when the suspension began, as Kind/name. A resume does
-                  not wait for them.
+                description: The members that were not ready when the suspension began, as Kind/name. A resume waits
+                  15 s for them at most.
               stopped:
                 type: boolean
                 description: Whether members have been stopped, and are not all back yet.
